@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(gradgauge VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GRADGAUGE_WERROR "Treat compiler warnings as errors" OFF)
+option(GRADGAUGE_TESTS "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+foreach(folder core kernels collectives models store data training benchmarks analysis slurm app)
+  add_subdirectory(${folder})
+endforeach()
+
+if(GRADGAUGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

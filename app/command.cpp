@@ -1,0 +1,28 @@
+#include "app/command.hpp"
+
+namespace gradgauge {
+
+std::vector<std::unique_ptr<Command>> make_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  // run
+
+  // bench
+
+  // train
+
+  // report
+
+  // data
+
+  return commands;
+}
+
+std::unique_ptr<Command> make_command(std::string_view name) {
+  auto commands = make_commands();
+  std::vector<std::string_view> names;
+  names.reserve(commands.size());
+  for (const auto& command : commands) names.emplace_back(command->name());
+  return std::move(commands[index_of_name(name, names, "command")]);
+}
+
+}  // namespace gradgauge

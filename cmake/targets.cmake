@@ -1,0 +1,25 @@
+# Settings that all of the project's own code is compiled with.
+add_library(gradgauge_settings INTERFACE)
+target_include_directories(gradgauge_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(gradgauge_settings INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  $<$<BOOL:${GRADGAUGE_WERROR}>:-Werror>>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  # GCC 12 sees an overlapping copy in every "text" + std::string.
+  target_compile_options(gradgauge_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+endif()
+
+# gradgauge_library(NAME [FOLDERS sub...] [PUBLIC lib...] [PRIVATE lib...])
+# Makes gradgauge::NAME from the .cpp files of the current folder and of the named subfolders.
+function(gradgauge_library name)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    return()
+  endif()
+  add_library(gradgauge_${name} STATIC ${sources})
+  add_library(gradgauge::${name} ALIAS gradgauge_${name})
+  target_link_libraries(gradgauge_${name} PUBLIC gradgauge_settings ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()

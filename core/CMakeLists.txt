@@ -1,0 +1,1 @@
+gradgauge_library(core PUBLIC fmt::fmt)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace gradgauge {
+
+// Seconds on a monotonic clock. Only differences on one host mean anything.
+inline double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// The time of day in ISO 8601, such as 2026-01-31T12:00:00Z.
+std::string utc_timestamp();
+
+}  // namespace gradgauge

@@ -1,0 +1,110 @@
+#include "kernels/cpu/host_sum.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+// Highway compiles the plain loops below once for each instruction set, and picks one at run time.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/host_sum.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradgauge::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+HWY_INLINE T plus(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<std::make_unsigned_t<T>>(a) + static_cast<std::make_unsigned_t<T>>(b));
+  } else {
+    return a + b;
+  }
+}
+
+// Works in blocks that stay in the first-level cache, so each source is read once and each target written once.
+template <class T>
+void sum_as(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count,
+            double divisor) {
+  using Wide = Arithmetic<T>;
+  constexpr std::size_t block = 1024 / sizeof(Wide);
+  const auto wide_divisor = static_cast<Wide>(divisor);
+  HWY_ALIGN Wide sums[block];
+  for (std::size_t first = 0; first < count; first += block) {
+    const std::size_t length = std::min(block, count - first);
+    const T* in = reinterpret_cast<const T*>(sources[0]) + first;
+    if (sources.size() == 1) {
+      for (std::size_t i = 0; i < length; ++i) sums[i] = static_cast<Wide>(in[i]);
+    } else {
+      const T* second = reinterpret_cast<const T*>(sources[1]) + first;
+      for (std::size_t i = 0; i < length; ++i) sums[i] = plus(static_cast<Wide>(in[i]), static_cast<Wide>(second[i]));
+    }
+    for (std::size_t source = 2; source < sources.size(); ++source) {
+      in = reinterpret_cast<const T*>(sources[source]) + first;
+      for (std::size_t i = 0; i < length; ++i) sums[i] = plus(sums[i], static_cast<Wide>(in[i]));
+    }
+    if (divisor != 1) {
+      for (std::size_t i = 0; i < length; ++i) sums[i] /= wide_divisor;
+    }
+    for (std::byte* target : targets) {
+      T* out = reinterpret_cast<T*>(target) + first;
+      for (std::size_t i = 0; i < length; ++i) out[i] = T(sums[i]);
+    }
+  }
+}
+
+template <class From, class To>
+void convert_as(const std::byte* from, std::byte* to, std::size_t count, double divisor) {
+  using Wide = std::common_type_t<Arithmetic<From>, Arithmetic<To>>;
+  const From* HWY_RESTRICT in = reinterpret_cast<const From*>(from);
+  To* HWY_RESTRICT out = reinterpret_cast<To*>(to);
+  const auto wide_divisor = static_cast<Wide>(divisor);
+  for (std::size_t i = 0; i < count; ++i) {
+    out[i] = To(static_cast<Arithmetic<To>>(static_cast<Arithmetic<From>>(in[i]) / wide_divisor));
+  }
+}
+
+}  // namespace
+
+void sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
+         double divisor) {
+  with_type(type, [&]<class T>(T) { sum_as<T>(sources, targets, count, divisor); });
+}
+
+void convert(Elements from, Elements to, double divisor) {
+  with_type(from.type, [&]<class From>(From) {
+    with_type(to.type, [&]<class To>(To) {
+      if constexpr ((std::is_floating_point_v<From> && std::is_class_v<To>) ||
+                    (std::is_class_v<From> && std::is_floating_point_v<To>)) {
+        convert_as<From, To>(from.data, to.data, from.count, divisor);
+      }
+    });
+  });
+}
+
+}  // namespace gradgauge::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradgauge {
+
+HWY_EXPORT(sum);
+HWY_EXPORT(convert);
+
+void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
+              double divisor) {
+  HWY_DYNAMIC_DISPATCH(sum)(sources, targets, count, type, divisor);
+}
+
+void host_convert(Elements from, Elements to, double divisor) {
+  if (from.type != to.type) {
+    HWY_DYNAMIC_DISPATCH(convert)(from, to, divisor);
+  } else if (divisor != 1) {
+    host_sum({&from.data, 1}, {&to.data, 1}, from.count, from.type, divisor);
+  } else if (from.data != to.data) {
+    std::memcpy(to.data, from.data, from.bytes());
+  }
+}
+
+}  // namespace gradgauge
+#endif

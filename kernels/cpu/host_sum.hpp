@@ -1,0 +1,19 @@
+// Vector passes over host memory, for the collectives. 16-bit floats are summed as f32 and rounded once; integer
+// sums wrap, and their quotients round towards zero.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "kernels/bucket_kernels.hpp"
+
+namespace gradgauge {
+
+// Every target = (the sources, added in order) / divisor. A target may be one of the sources.
+void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
+              double divisor);
+
+// to = from / divisor. The types are equal, or one is f32 or f64 and the other a 16-bit float.
+void host_convert(Elements from, Elements to, double divisor);
+
+}  // namespace gradgauge

@@ -1,0 +1,124 @@
+// What a run file holds: raw timings, and everything needed to judge them. All times are in seconds.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/names.hpp"
+
+namespace gradgauge {
+
+using TextMap = std::map<std::string, std::string>;
+
+struct RankRecord {
+  std::string host;
+  std::string role;       // "worker" for a rank that trains or benchmarks
+  std::string cpu;        // model name
+  std::string gpu;        // model name and UUID; empty on a CPU
+  std::string affinity;   // the CPUs that it may run on, such as 0-3,8
+  std::string libraries;  // MPI and the device's libraries, as this rank loaded them
+  std::int32_t node = 0;  // ranks that share memory have the same number
+  std::int32_t threads = 1;
+  bool operator==(const RankRecord&) const = default;
+};
+
+// One repetition of one microbenchmark case.
+struct BenchCase {
+  std::string name;       // in full: allreduce/vgg16/algorithm:auto/fusion:inplace/threshold:25MiB
+  std::string operation;  // allreduce, broadcast or join
+  // "size" for one tensor of a size sweep, or a tensor list's name. For join: latency, step or drain.
+  std::string subject;
+  // Those that apply of: device, algorithm, fusion, threshold (bytes), dtype, op, compression, segment (bytes),
+  // overlap, root, and for join: tensors, joined (ranks), steps (of the longest rank), divisor.
+  TextMap settings;
+  std::int64_t bytes = 0;  // of one rank's tensors, uncompressed, over all rounds of an iteration
+  std::int64_t tensors = 0;
+  std::int64_t buckets = 0;
+  std::int64_t iterations = 0;  // timed and checked; `seconds` keeps an evenly spaced sample of them
+  std::int64_t wrong = 0;       // elements, over all ranks. With any, no figure may be derived from the case
+  std::vector<float> seconds;   // [sample, rank]
+  bool operator==(const BenchCase&) const = default;
+};
+
+// The parts of a training step, in order. They add up to the step.
+enum class Phase { input, forward, backward, straggler, communication, update, commit };
+constexpr std::size_t phase_count = 7;
+
+template <>
+struct EnumNames<Phase> {
+  static constexpr std::string_view what = "phase";
+  static constexpr std::array<std::string_view, phase_count> names{"input",         "forward", "backward", "straggler",
+                                                                   "communication", "update",  "commit"};
+};
+
+struct EpochRecord {
+  std::int64_t epoch = 0;     // from 1
+  std::int64_t end_step = 0;  // steps finished at its end
+  double loss = 0;            // averaged over ranks where the workload does so, else rank 0's
+  double accuracy = 0;
+  bool operator==(const EpochRecord&) const = default;
+};
+
+struct Evaluation {
+  std::int64_t step = 0;                  // steps finished before it
+  std::map<std::string, double> metrics;  // test_loss, test_accuracy
+  bool operator==(const Evaluation&) const = default;
+};
+
+// A step is one batch on each rank that still has data. A rank that has joined has 0 samples and 0 seconds in it.
+struct TrainingRecord {
+  std::string workload;
+  // What must be equal for two runs to lie on one scaling curve: device, batch (per rank), threads, algorithm...
+  TextMap settings;
+  std::string data_name;  // such as MNIST, Fashion-MNIST or "synthetic images"
+  std::string data_checksum;
+  double flop_per_sample = 0;  // useful arithmetic, forward and backward
+  std::int64_t gradient_bytes = 0;
+  std::int64_t buckets = 0;
+  std::int64_t first_step = 0;    // steps finished before the first row; above 0 after a resume
+  std::int64_t warmup_steps = 0;  // leading rows that no figure counts
+
+  std::vector<float> phase_seconds;     // [step, rank, phase]
+  std::vector<std::int32_t> samples;    // [step, rank]
+  std::vector<float> loss;              // [step, rank]
+  std::vector<float> accuracy;          // [step, rank], on the step's own batch
+  std::vector<float> learning_rate;     // [step]
+  std::vector<std::uint8_t> exchanged;  // [step]; 0 where gradients were only accumulated
+
+  std::vector<EpochRecord> epochs;
+  std::vector<Evaluation> evaluations;
+  std::string weights_checksum;  // empty until all ranks have been found to agree on it
+
+  std::size_t steps() const { return learning_rate.size(); }
+  bool operator==(const TrainingRecord&) const = default;
+};
+
+// A stretch of a run with one set of ranks.
+struct Generation {
+  std::string started;  // ISO 8601, UTC
+  std::vector<RankRecord> ranks;
+  bool oversubscribed = false;  // some node ran more threads than it had CPUs for
+  std::vector<BenchCase> cases;
+  std::optional<TrainingRecord> training;
+  bool operator==(const Generation&) const = default;
+};
+
+struct Run {
+  bool completed = false;  // false while it runs, and for good if it was killed or failed
+  std::string failure;     // the message that ended it, if one did
+  TextMap provenance;      // version, commit, command, compiler, libraries, slurm_job, slurm_cluster
+  TextMap options;         // every option as resolved, by its command-line name
+  TextMap environment;     // an allow-list of rank 0's variables
+  // Reasons not to take the figures at face value, each shown with them: "simulated", "injected", "testbed".
+  std::vector<std::string> marks;
+  std::vector<std::string> warnings;  // as printed at the start
+  std::vector<Generation> generations;
+  bool operator==(const Run&) const = default;
+};
+
+}  // namespace gradgauge

@@ -1,0 +1,1 @@
+gradgauge_test(core SOURCES core_test.cpp)

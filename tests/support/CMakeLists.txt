@@ -1,0 +1,8 @@
+add_library(test_support STATIC support.cpp reference.cpp)
+target_link_libraries(test_support PUBLIC gradgauge::store gradgauge::kernels GTest::gtest)
+target_compile_definitions(test_support PRIVATE
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" PROGRAM="${PROJECT_BINARY_DIR}/gradgauge" MPIEXEC="${MPIEXEC_EXECUTABLE}")
+
+# The device that tests run on. Another back end links the same test sources with its own test_device().
+add_library(cpu_test_device STATIC cpu_test_device.cpp)
+target_link_libraries(cpu_test_device PUBLIC gradgauge::kernels)

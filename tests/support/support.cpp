@@ -1,0 +1,74 @@
+#include "tests/support/support.hpp"
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+namespace gradgauge::testing {
+
+ScratchFolder::ScratchFolder() {
+  std::string name = (std::filesystem::temp_directory_path() / "gradgauge-test-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) throw bad_input("cannot make {}", name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+Path source_folder() { return SOURCE_DIR; }
+
+std::string read_text(const Path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+std::size_t occurrences(const std::string& text, const std::string& part) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + part.size())) ++count;
+  return count;
+}
+
+::testing::AssertionResult mentions(const std::string& text, std::initializer_list<std::string> parts) {
+  for (const std::string& part : parts) {
+    if (occurrences(text, part) == 0) return ::testing::AssertionFailure() << "'" << part << "' is not in:\n" << text;
+  }
+  return ::testing::AssertionSuccess();
+}
+
+::testing::AssertionResult fails_with(const std::function<void()>& action, std::initializer_list<std::string> parts,
+                                      ExitCode code) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.code() == code) return mentions(error.what(), parts);
+    return ::testing::AssertionFailure() << "exit code " << static_cast<int>(error.code()) << ": " << error.what();
+  }
+  return ::testing::AssertionFailure() << "nothing was thrown";
+}
+
+std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
+}
+
+Outcome shell(const std::string& command, const Path& folder, int timeout_seconds) {
+  const ScratchFolder captured;
+  const int status = std::system(fmt::format("cd {} && timeout -k 5 {} bash -c {} </dev/null >{} 2>{}",
+                                             shell_word(folder), timeout_seconds, shell_word(command),
+                                             shell_word(captured / "out"), shell_word(captured / "err"))
+                                     .c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_text(captured / "out"),
+          read_text(captured / "err")};
+}
+
+std::string program() { return shell_word(PROGRAM); }
+
+std::string launched(int ranks) { return fmt::format("{} -n {} {}", shell_word(MPIEXEC), ranks, program()); }
+
+}  // namespace gradgauge::testing
