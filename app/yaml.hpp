@@ -1,0 +1,87 @@
+// The one place that reads YAML. Scalars stay text, so 007 and 01:30:00 reach their parsers as they were typed.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "app/options.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace gradgauge {
+
+constexpr std::size_t max_yaml_bytes = std::size_t{32} << 20;  // of the file, and of its text with aliases expanded
+constexpr std::size_t max_yaml_values = 2'000'000;             // with aliases expanded
+constexpr std::size_t max_yaml_depth = 32;
+
+struct YamlEntry;
+
+// An immutable value with aliases and `<<` merges resolved. Copies are cheap. Every error starts with "FILE:LINE: ".
+class YamlNode {
+ public:
+  enum class Kind { empty, text, list, map };
+
+  Kind kind() const;
+  const Path& file() const;
+  std::string where() const;  // FILE:LINE
+
+  const std::string& text() const;
+  std::vector<YamlNode> items() const;            // of a list; any other value counts as a list of one, or of none
+  const std::vector<YamlEntry>& entries() const;  // of a map, in the file's order; an empty value has none
+
+  std::optional<YamlNode> find(std::string_view key) const;
+  YamlNode at(std::string_view key) const;
+
+  // Throws for any other key, suggesting the nearest.
+  void allow_only(const std::vector<std::string_view>& keys) const;
+
+  // `throw node.error("...")`
+  Error error(std::string_view message) const;
+
+  // Returns what `action` returns. An Error from it gains this node's file and line.
+  template <class Action>
+  auto blame(const Action& action) const {
+    try {
+      return action();
+    } catch (const Error& failure) {
+      throw error(failure.what());
+    }
+  }
+
+  // The text as `parser` reads it: `node.parse(parse_bytes)`.
+  template <class Parser>
+  auto parse(const Parser& parser) const {
+    const std::string& value = text();
+    return blame([&] { return parser(value); });
+  }
+
+ private:
+  friend class YamlBuilder;
+  struct Data;
+  explicit YamlNode(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
+
+  std::shared_ptr<const Data> data_;
+};
+
+struct YamlEntry {
+  YamlNode key;
+  YamlNode value;
+};
+
+// Reads a file of one document. A repeated key is an error.
+YamlNode read_yaml(const Path& file);
+
+// A path as written in `file`, made absolute: `~/` is the home folder, and other relative paths start at the file's.
+Path path_written_in(const Path& file, const std::string& written);
+
+// Sets one option from a scalar or a list, with paths made absolute as above. Returns the texts that it was given.
+std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable& options);
+
+// The same for every entry of a map whose keys are options' names.
+void apply_options(const YamlNode& map, const OptionTable& options);
+
+}  // namespace gradgauge
