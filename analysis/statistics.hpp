@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace gradgauge {
+
+// A median, with an interval that assumes nothing of the distribution.
+struct Estimate {
+  double median = 0;
+  double low = 0;
+  double high = 0;
+  // The chance that such an interval holds the true median. From 6 samples on it is at least 0.95; fewer give their
+  // whole range and a lower chance, and one sample gives 0.
+  double confidence = 0;
+  std::size_t samples = 0;
+
+  bool has_interval() const { return samples > 1; }
+};
+
+// The narrowest interval between the k-th smallest and the k-th largest sample that reaches 95%. Needs a sample.
+Estimate estimate_median(std::vector<double> samples);
+
+double mean(std::span<const double> samples);
+
+// The estimate of `factor` times the quantity, and of `numerator` over it. Both must be positive.
+Estimate scaled(const Estimate& estimate, double factor);
+Estimate inverted(const Estimate& estimate, double numerator);
+
+}  // namespace gradgauge

@@ -1,0 +1,235 @@
+#include "analysis/summary.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "analysis/wording.hpp"
+#include "core/error.hpp"
+#include "core/units.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr std::size_t most_curve_points = 200;
+
+void describe_launch(Result& result, const Run& run, const Generation& generation) {
+  result.layout = layout_of(generation);
+  result.marks.insert(run.marks.begin(), run.marks.end());
+  if (generation.oversubscribed) result.marks.insert("oversubscribed");
+}
+
+std::string case_name_of(const BenchCase& measured) {
+  if (measured.operation == "join" && measured.subject == "latency") return "join";
+  return measured.operation + "/" + (measured.subject == "size" ? exact_bytes(measured.bytes) : measured.subject);
+}
+
+// Sums over one step or several.
+struct StepTotals {
+  double steps = 0;
+  double seconds = 0;
+  double samples = 0;
+  std::array<double, phase_count> phases{};
+
+  void add(const StepTotals& other) {
+    steps += other.steps;
+    seconds += other.seconds;
+    samples += other.samples;
+    for (std::size_t phase = 0; phase < phase_count; ++phase) phases[phase] += other.phases[phase];
+  }
+};
+
+StepTotals totals_of_step(const TrainingRecord& training, std::size_t step, std::size_t ranks) {
+  StepTotals totals{.steps = 1};
+  double active = 0;
+  for (std::size_t cell = step * ranks; cell < (step + 1) * ranks; ++cell) {
+    const float* phases = &training.phase_seconds[cell * phase_count];
+    totals.seconds = std::max(totals.seconds, std::accumulate(phases, phases + phase_count, 0.0));
+    if (training.samples[cell] <= 0) continue;
+    ++active;
+    totals.samples += training.samples[cell];
+    for (std::size_t phase = 0; phase < phase_count; ++phase) totals.phases[phase] += phases[phase];
+  }
+  for (double& seconds : totals.phases) seconds /= std::max(active, 1.0);
+  const double typical = std::accumulate(totals.phases.begin(), totals.phases.end(), 0.0);
+  totals.phases[static_cast<std::size_t>(Phase::straggler)] += std::max(0.0, totals.seconds - typical);
+  return totals;
+}
+
+// A cycle ends with the step that exchanges. One that the warm-up or the end of the run cuts is left out.
+void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::size_t ranks) {
+  auto step = static_cast<std::size_t>(training.warmup_steps);
+  while (step > 0 && step < training.steps() && training.exchanged[step - 1] == 0) ++step;
+  std::vector<double> seconds_per_step;
+  StepTotals all;
+  for (StepTotals cycle; step < training.steps(); ++step) {
+    cycle.add(totals_of_step(training, step, ranks));
+    if (training.exchanged[step] == 0) continue;
+    seconds_per_step.push_back(cycle.seconds / cycle.steps);
+    all.add(std::exchange(cycle, {}));
+  }
+  if (seconds_per_step.empty()) return;
+  summary.timing = Timing{estimate_median(std::move(seconds_per_step)), all.seconds / all.steps};
+  summary.samples_per_step = all.samples / all.steps;
+  for (std::size_t phase = 0; phase < phase_count; ++phase) {
+    summary.phase_seconds[phase] = all.phases[phase] / all.steps;
+  }
+}
+
+std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ranks) {
+  const std::size_t stride = (training.steps() + most_curve_points - 1) / most_curve_points;
+  std::vector<CurvePoint> curve;
+  for (std::size_t first = 0; first < training.steps(); first += stride) {
+    const std::size_t end = std::min(first + stride, training.steps());
+    double samples = 0;
+    double loss = 0;
+    double accuracy = 0;
+    for (std::size_t cell = first * ranks; cell < end * ranks; ++cell) {
+      const double weight = training.samples[cell];
+      if (weight <= 0) continue;
+      samples += weight;
+      loss += weight * training.loss[cell];
+      accuracy += weight * training.accuracy[cell];
+    }
+    const double finished = static_cast<double>(training.first_step) + static_cast<double>(end);
+    if (samples > 0) curve.push_back({finished, loss / samples, accuracy / samples});
+  }
+  return curve;
+}
+
+}  // namespace
+
+Layout layout_of(const Generation& generation) {
+  Layout layout{.ranks = static_cast<int>(generation.ranks.size())};
+  std::map<int, int> ranks_of_node;
+  for (const RankRecord& rank : generation.ranks) {
+    ++ranks_of_node[rank.node];
+    if (rank.role == "worker") ++layout.workers;
+  }
+  layout.nodes = static_cast<int>(ranks_of_node.size());
+  auto& counts = layout.ranks_per_node;
+  for (const auto& node : ranks_of_node) counts.push_back(node.second);
+  std::sort(counts.begin(), counts.end(), std::greater<>());
+  if (!counts.empty() && counts.front() == counts.back()) counts.resize(1);
+  return layout;
+}
+
+std::optional<Estimate> BenchSummary::algbw() const {
+  if (!timing || timing->seconds.low <= 0 || layout.ranks < 2 || bytes == 0 || case_name == "join") return std::nullopt;
+  return inverted(timing->seconds, static_cast<double>(bytes) / 1e9);
+}
+
+std::optional<Estimate> BenchSummary::busbw() const {
+  const std::optional<Estimate> bandwidth = algbw();
+  if (!bandwidth || operation == "broadcast") return bandwidth;
+  return scaled(*bandwidth, 2.0 * (layout.ranks - 1) / layout.ranks);
+}
+
+std::optional<Estimate> TrainingSummary::samples_per_second() const {
+  if (!timing || timing->seconds.low <= 0) return std::nullopt;
+  return inverted(timing->seconds, samples_per_step);
+}
+
+std::optional<double> TrainingSummary::flops_per_worker() const {
+  const std::optional<Estimate> rate = samples_per_second();
+  if (!rate || flop_per_sample <= 0 || layout.workers == 0) return std::nullopt;
+  return rate->median * flop_per_sample / layout.workers;
+}
+
+std::map<std::string, double> TrainingSummary::final_metrics() const {
+  return evaluations.empty() ? std::map<std::string, double>{} : evaluations.back().metrics;
+}
+
+BenchSummary summarise(const Run& run, const Generation& generation, const BenchCase& measured) {
+  BenchSummary summary{{measured.name, measured.settings},
+                       case_name_of(measured),
+                       measured.operation,
+                       measured.subject,
+                       measured.bytes,
+                       measured.tensors,
+                       measured.buckets,
+                       measured.iterations,
+                       measured.wrong};
+  describe_launch(summary, run, generation);
+  if (measured.wrong > 0) summary.marks.insert("wrong");
+  const std::size_t ranks = generation.ranks.size();
+  if (measured.wrong > 0 || ranks == 0 || measured.seconds.size() < ranks) return summary;
+
+  std::vector<double> slowest;
+  std::vector<double> skew;
+  for (std::size_t first = 0; first + ranks <= measured.seconds.size(); first += ranks) {
+    const float* row = &measured.seconds[first];
+    const auto [least, most] = std::minmax_element(row, row + ranks);
+    slowest.push_back(*most);
+    skew.push_back(slowest.back() - *least);
+  }
+  summary.timing = Timing{estimate_median(slowest), mean(slowest)};
+  summary.skew_seconds = estimate_median(std::move(skew)).median;
+  return summary;
+}
+
+TrainingSummary summarise(const Run& run, const Generation& generation, const TrainingRecord& training) {
+  TrainingSummary summary{
+      {"train/" + training.workload, training.settings},
+      training.workload,
+      training.data_name,
+      training.data_checksum,
+      training.weights_checksum,
+      std::max<std::int64_t>(0, static_cast<std::int64_t>(training.steps()) - training.warmup_steps),
+      training.gradient_bytes,
+      training.buckets,
+      training.flop_per_sample};
+  for (const auto& [key, value] : training.settings) summary.name += fmt::format("/{}:{}", key, value);
+  describe_launch(summary, run, generation);
+  const std::size_t ranks = generation.ranks.size();
+  time_steps(summary, training, ranks);
+  for (std::size_t step = training.steps(); step-- > 0 && !summary.loss;) {
+    if (training.samples[step * ranks] > 0) summary.loss = training.loss[step * ranks];
+  }
+  summary.curve = curve_of(training, ranks);
+  if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
+  summary.epochs = training.epochs;
+  summary.evaluations = training.evaluations;
+  return summary;
+}
+
+std::string readable_summary(const TrainingSummary& summary) {
+  std::string text = fmt::format("{} on {}: {}, {}{}\n", summary.workload, summary.data_name, describe(summary.layout),
+                                 counted(summary.steps, "measured step"), bracketed(summary.marks));
+  const auto add_line = [&](std::string_view label, const std::string& content) {
+    text += fmt::format("  {:<12}{}\n", label, content);
+  };
+  if (summary.timing) {
+    const Estimate& seconds = summary.timing->seconds;
+    add_line("step", fmt::format("{} median{}, {} mean", duration(seconds.median),
+                                 seconds.has_interval() ? fmt::format(" ({} interval {})", confidence_level(seconds),
+                                                                      duration_range(seconds))
+                                                        : "",
+                                 duration(summary.timing->mean_seconds)));
+  } else {
+    add_line("step", summary.steps == 0 ? "not timed: no step came after the warm-up"
+                                        : "not timed: the measured steps hold no whole accumulation cycle");
+  }
+  if (const auto rate = summary.samples_per_second(); rate && summary.timing) {
+    const auto flops = summary.flops_per_worker();
+    add_line("throughput", fmt::format("{} samples/s{}", figure(rate->median),
+                                       flops ? fmt::format(", {} GFLOP/s per rank", figure(*flops / 1e9)) : ""));
+    std::vector<std::string> shares;
+    for (std::size_t phase = 0; phase < phase_count; ++phase) {
+      shares.push_back(fmt::format("{} {}", name_of(static_cast<Phase>(phase)),
+                                   percent(summary.phase_seconds[phase] / summary.timing->mean_seconds)));
+    }
+    add_line("phases", joined(shares));
+  }
+  std::vector<std::string> metrics;
+  if (summary.loss) metrics.push_back(fmt::format("loss {:.4f}", *summary.loss));
+  for (const auto& [metric, value] : summary.final_metrics()) {
+    metrics.push_back(fmt::format("{} {:.4f}", spaced(metric), value));
+  }
+  if (!metrics.empty()) add_line("result", joined(metrics));
+  return text;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,109 @@
+// The one definition of every figure. A summary is small whatever the number of ranks and steps. Times are in seconds.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/statistics.hpp"
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+// Reasons not to take a figure at face value: the run's own, "oversubscribed", "wrong" and "diverged". A report adds
+// "partial" and "failed", which a run cannot know of itself while it prints its results.
+using Marks = std::set<std::string>;
+
+struct Layout {
+  int ranks = 0;
+  int nodes = 0;
+  int workers = 0;
+  std::vector<int> ranks_per_node;  // largest first; one entry when all nodes have the same
+  bool operator==(const Layout&) const = default;
+  std::strong_ordering operator<=>(const Layout&) const = default;
+};
+
+// An iteration or a step takes as long as its slowest rank.
+struct Timing {
+  Estimate seconds;
+  double mean_seconds = 0;
+};
+
+// What a benchmark's and a training's summaries share.
+struct Result {
+  std::string name;  // in full, with the settings
+  TextMap settings;
+  Layout layout;
+  Marks marks;
+  std::optional<Timing> timing;  // none where the result was wrong or nothing was measured
+};
+
+struct BenchSummary : Result {
+  std::string case_name;  // allreduce/4KiB, allreduce/200x460KiB, join, join/step
+  std::string operation;
+  std::string subject;
+  std::int64_t bytes = 0;
+  std::int64_t tensors = 0;
+  std::int64_t buckets = 0;
+  std::int64_t iterations = 0;
+  std::int64_t wrong = 0;
+  double skew_seconds = 0;  // the median of slowest minus fastest rank; valid with `timing`
+
+  // In GB/s, with GB = 1e9. None without `timing`, and none on one rank or for no bytes, where nothing moves.
+  std::optional<Estimate> algbw() const;
+  std::optional<Estimate> busbw() const;
+};
+
+// Means over a stretch of steps and over all samples of all ranks.
+struct CurvePoint {
+  double step = 0;  // steps finished at its end
+  double loss = 0;
+  double accuracy = 0;
+};
+
+// Warm-up rows count in the curve only. With gradient accumulation, the samples of `timing` are whole cycles, each
+// divided by its length.
+struct TrainingSummary : Result {
+  std::string workload;
+  std::string data_name;
+  std::string data_checksum;
+  std::string weights_checksum;
+  std::int64_t steps = 0;  // measured: after the warm-up
+  std::int64_t gradient_bytes = 0;
+  std::int64_t buckets = 0;
+  double flop_per_sample = 0;
+  double samples_per_step = 0;  // the mean, of all ranks together; valid with `timing`
+  // Means over steps and over the ranks that had data. What a rank's step lacks of the slowest rank's counts as
+  // straggler wait, so they add up to the mean step. Valid with `timing`.
+  std::array<double, phase_count> phase_seconds{};
+  std::optional<double> loss;     // rank 0's, at the last step in which it had data
+  std::vector<CurvePoint> curve;  // at most 200 points
+  std::vector<EpochRecord> epochs;
+  std::vector<Evaluation> evaluations;
+
+  // At the median step.
+  std::optional<Estimate> samples_per_second() const;
+  std::optional<double> flops_per_worker() const;
+  // Of the last evaluation: test_loss, test_accuracy.
+  std::map<std::string, double> final_metrics() const;
+};
+
+Layout layout_of(const Generation& generation);
+
+// `generation` gives the ranks; the case or record need not be part of it yet.
+BenchSummary summarise(const Run& run, const Generation& generation, const BenchCase& measured);
+TrainingSummary summarise(const Run& run, const Generation& generation, const TrainingRecord& training);
+
+// One JSON object on one line, without the newline: what --json prints. A figure that does not exist is null.
+std::string json_line(const BenchSummary& summary);
+std::string json_line(const TrainingSummary& summary);
+
+// A few lines for a person, each ending in a newline.
+std::string readable_summary(const TrainingSummary& summary);
+
+}  // namespace gradgauge

@@ -1,0 +1,85 @@
+#include "analysis/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gradgauge {
+namespace {
+
+struct TimeUnit {
+  std::string_view name;
+  double per_second;
+};
+
+// The bounds are where rounding reaches 1000 of the smaller unit.
+TimeUnit unit_for(double seconds) {
+  if (seconds >= 0.9995) return {"s", 1};
+  return seconds >= 0.9995e-3 ? TimeUnit{"ms", 1e3} : TimeUnit{"us", 1e6};
+}
+
+}  // namespace
+
+std::string figure(double value) {
+  if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
+  const int magnitude = static_cast<int>(std::floor(std::log10(std::abs(value) / 0.9995)));
+  return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 12));
+}
+
+std::string duration(double seconds) {
+  const TimeUnit unit = unit_for(seconds);
+  return fmt::format("{} {}", figure(seconds * unit.per_second), unit.name);
+}
+
+std::string duration_range(const Estimate& seconds) {
+  const TimeUnit unit = unit_for(seconds.median);
+  return fmt::format("{} to {} {}", figure(seconds.low * unit.per_second), figure(seconds.high * unit.per_second),
+                     unit.name);
+}
+
+std::string confidence_level(const Estimate& estimate) {
+  return fmt::format("{:.0f}%", std::min(95.0, std::floor(100 * estimate.confidence)));
+}
+
+std::string percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (!part.empty()) text.append(text.empty() ? "" : separator).append(part);
+  }
+  return text;
+}
+
+std::string spaced(std::string name) {
+  std::replace(name.begin(), name.end(), '_', ' ');
+  return name;
+}
+
+std::string listed(const Marks& marks) { return joined({marks.begin(), marks.end()}); }
+
+std::string bracketed(const Marks& marks) { return marks.empty() ? "" : " [" + listed(marks) + "]"; }
+
+std::string describe(const Layout& layout) {
+  std::string text = counted(layout.ranks, "rank");
+  if (layout.ranks > 1) text += " on " + counted(layout.nodes, "node");
+  const std::vector<int>& counts = layout.ranks_per_node;
+  if (counts.size() > 1) {
+    std::vector<std::string> terms;
+    for (auto first = counts.begin(); first != counts.end();) {
+      const auto nodes = std::count(first, counts.end(), *first);
+      terms.push_back(nodes == 1 ? std::to_string(*first) : fmt::format("{}x{}", nodes, *first));
+      first += nodes;
+    }
+    text += " (" + joined(terms, "+") + ")";
+  }
+  if (layout.workers != layout.ranks) text += ", " + counted(layout.workers, "worker");
+  return text;
+}
+
+}  // namespace gradgauge
