@@ -1,0 +1,1 @@
+gradgauge_test(run_file SOURCES run_file_test.cpp LINKS gradgauge::store)
