@@ -1,0 +1,1 @@
+gradgauge_library(models PUBLIC gradgauge::kernels)

@@ -1,0 +1,40 @@
+// Matrix products on the calling thread. Kernels divide their work among their own threads, which keeps a thread's data
+// in its cache, and gives the same thread count with every BLAS.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "kernels/math.hpp"
+
+namespace gradgauge {
+
+// A row-major matrix whose rows start `stride` floats apart, or its transpose.
+struct Operand {
+  const float* data = nullptr;
+  std::size_t stride = 0;
+  bool transposed = false;
+
+  Operand transpose() const { return {data, stride, !transposed}; }
+};
+
+// c [rows, columns] is, or is increased by, a [rows, depth] · b [depth, columns]. No extent is 0.
+struct Gemm {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t depth = 0;
+  Operand a;
+  Operand b;
+  float* c = nullptr;
+  std::size_t c_stride = 0;
+  Write write = Write::overwrite;
+};
+
+void multiply(const Gemm& gemm);
+
+// Stops the BLAS from using threads of its own, for the whole process.
+void make_blas_serial();
+
+std::string blas_description();
+
+}  // namespace gradgauge

@@ -1,0 +1,107 @@
+#include "models/layers.hpp"
+
+#include <algorithm>
+
+namespace gradgauge {
+namespace {
+
+Window with_batch(Window window, int batch) {
+  window.batch = batch;
+  return window;
+}
+
+Table table_of(const Flow& flow, int batch) { return with_batch(flow.window(1, 1, 0), batch).input(); }
+
+}  // namespace
+
+Convolution Product::shape(int batch) const { return {with_batch(one_sample.window, batch), one_sample.filters}; }
+
+void Product::forward(const Pass& pass) const {
+  pass.math().convolve(shape(pass.batch()), pass.values(input), pass.tensor(kernel), pass.output(output),
+                       pass.scratch());
+}
+
+// The kernel's gradient goes first, so that its exchange can start sooner.
+void Product::backward(const Pass& pass, const float* dy) const {
+  const Convolution convolution = shape(pass.batch());
+  pass.math().convolve_kernel_gradient(convolution, pass.values(input), dy, pass.tensor_gradient(kernel),
+                                       pass.scratch());
+  pass.ready(kernel);
+  if (!input.buffer) return;
+  pass.math().convolve_input_gradient(convolution, dy, pass.tensor(kernel), pass.gradient(input), input_gradient,
+                                      pass.scratch());
+}
+
+std::size_t Product::scratch_count(const Math& math, int batch) const {
+  return std::max(math.scratch_count(shape(batch)), math.scratch_count(table_of(output, batch)));
+}
+
+void BiasedProduct::forward(const Pass& pass) const {
+  const Flow& y = product_.output;
+  product_.forward(pass);
+  pass.math().add_bias(table_of(y, pass.batch()), pass.tensor(product_.bias), activation_, pass.output(y));
+}
+
+void BiasedProduct::backward(const Pass& pass) const {
+  const Flow& y = product_.output;
+  pass.math().add_bias_backward(table_of(y, pass.batch()), activation_, pass.values(y), pass.gradient(y),
+                                pass.tensor_gradient(product_.bias), pass.scratch());
+  pass.ready(product_.bias);
+  product_.backward(pass, pass.gradient(y));
+}
+
+BatchNorm NormalizedProduct::arguments(const Pass& pass) const {
+  float* statistics = pass.buffer(norm_.statistics_buffer);
+  return {.bias = pass.tensor(product_.bias),
+          .gamma = pass.tensor(norm_.gamma),
+          .beta = pass.tensor(norm_.beta),
+          .moving_mean = pass.tensor(norm_.moving_mean),
+          .moving_variance = pass.tensor(norm_.moving_variance),
+          .mean = statistics,
+          .inverse_deviation = statistics + norm_.output.channels,
+          .epsilon = Normalization::epsilon,
+          .moving_rate = static_cast<float>(1 - Normalization::momentum),
+          .activation = norm_.activation};
+}
+
+void NormalizedProduct::forward(const Pass& pass) const {
+  product_.forward(pass);
+  pass.math().batch_norm(table_of(norm_.output, pass.batch()), arguments(pass), pass.mode(),
+                         pass.values(product_.output), norm_.shortcut ? pass.values(*norm_.shortcut) : nullptr,
+                         pass.output(norm_.output), pass.scratch());
+}
+
+void NormalizedProduct::backward(const Pass& pass) const {
+  const Flow& y = norm_.output;
+  float* product = pass.output(product_.output);  // becomes its own gradient
+  pass.math().batch_norm_backward(table_of(y, pass.batch()), arguments(pass), pass.values(y), pass.gradient(y), product,
+                                  pass.tensor_gradient(norm_.gamma), pass.tensor_gradient(norm_.beta), pass.scratch());
+  pass.ready(norm_.beta);
+  pass.ready(norm_.gamma);
+  // The batch's mean cancels the bias, so summing for its gradient would give only rounding noise.
+  pass.clear_gradient(product_.bias, y.channels);
+  pass.ready(product_.bias);
+  product_.backward(pass, product);
+}
+
+void MaxPool::forward(const Pass& pass) const {
+  pass.math().max_pool(with_batch(one_sample_, pass.batch()), pass.values(input_), pass.output(output_),
+                       pass.buffer(winners_buffer_));
+}
+
+void MaxPool::backward(const Pass& pass) const {
+  pass.math().max_pool_backward(with_batch(one_sample_, pass.batch()), pass.gradient(output_),
+                                pass.buffer(winners_buffer_), pass.gradient(input_));
+}
+
+void MeanPool::forward(const Pass& pass) const {
+  pass.math().mean_pool(table_of(output_, pass.batch()), input_.height * input_.width, pass.values(input_),
+                        pass.output(output_));
+}
+
+void MeanPool::backward(const Pass& pass) const {
+  pass.math().mean_pool_backward(table_of(output_, pass.batch()), input_.height * input_.width, pass.gradient(output_),
+                                 pass.gradient(input_));
+}
+
+}  // namespace gradgauge

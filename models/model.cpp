@@ -1,0 +1,129 @@
+#include "models/model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "core/error.hpp"
+#include "core/random.hpp"
+#include "models/layers.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr std::size_t metric_count = 2;
+
+// Whole multiples of 256 bytes, so that each buffer is aligned like an allocation.
+std::size_t buffer_count(const BufferSize& size, int batch) {
+  const std::size_t count = element_count({batch, static_cast<std::int64_t>(size.per_sample)}) + size.fixed;
+  return (count + 63) / 64 * 64;
+}
+
+std::size_t working_count(const Network& network, int batch) {
+  if (batch < 1) throw bad_input("a batch needs at least 1 sample, not {}", batch);
+  std::size_t count = 0;
+  for (const BufferSize& size : network.buffers) count += buffer_count(size, batch);
+  return count;
+}
+
+Table logits_table(const Network& network, int batch) { return {static_cast<std::size_t>(batch), network.classes}; }
+
+std::size_t scratch_count(const Math& math, const Network& network, int batch) {
+  std::size_t count = math.scratch_count(logits_table(network, batch));
+  for (const auto& layer : network.layers) count = std::max(count, layer->scratch_count(math, batch));
+  return count;
+}
+
+std::vector<float> initial_values(const NetworkTensor& tensor, RandomStream random) {
+  std::vector<float> values(tensor.spec.count(), tensor.initializer == Initializer::ones ? 1.0F : 0.0F);
+  if (tensor.initializer == Initializer::glorot_uniform) {
+    const Shape& shape = tensor.spec.shape;  // [..., in, out]
+    const auto count = static_cast<double>(values.size());
+    const double fans = count / static_cast<double>(shape.back()) + count / static_cast<double>(shape.rbegin()[1]);
+    const double limit = std::sqrt(6 / fans);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = random.uniform(i, -limit, limit);
+  }
+  return values;
+}
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::logic_error(message);
+}
+
+}  // namespace
+
+std::size_t Model::device_bytes(Device& device, const Network& network, int largest_batch) {
+  const std::size_t working = working_count(network, largest_batch);
+  return sizeof(float) * (network.parameter_count() + network.moving_count() + working +
+                          scratch_count(device.math(), network, largest_batch) + metric_count);
+}
+
+Model::Model(Device& device, Network network, int largest_batch)
+    : device_(device),
+      network_(std::move(network)),
+      largest_batch_(largest_batch),
+      moving_(device.array<float>(network_.moving_count())),
+      working_(device.array<float>(working_count(network_, largest_batch))),
+      scratch_(device.array<float>(scratch_count(device.math(), network_, largest_batch))),
+      metrics_(device.array<float>(metric_count)) {
+  float* next = working_.data();
+  for (const BufferSize& size : network_.buffers) {
+    buffers_.push_back(next);
+    next += buffer_count(size, largest_batch);
+  }
+}
+
+void Model::bind(float* gradients, std::span<const std::size_t> offsets, std::size_t count) {
+  require(gradients_ == nullptr, "the model is already bound");
+  require(offsets.size() == network_.gradient_order.size(), "the model needs one offset for each gradient");
+  const std::vector<NetworkTensor>& tensors = network_.tensors;
+  offsets_.assign(tensors.size(), 0);
+  gradient_index_.assign(tensors.size(), 0);
+  for (std::size_t index = 0; index < offsets.size(); ++index) {
+    const std::size_t tensor = network_.gradient_order[index];
+    require(offsets[index] + tensors[tensor].spec.count() <= count, "a gradient lies outside its arena");
+    offsets_[tensor] = offsets[index];
+    gradient_index_[tensor] = index;
+  }
+  weights_ = device_.array<float>(count);
+  gradients_ = gradients;
+  std::size_t next_moving = 0;
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    if (!tensors[tensor].trainable) {
+      offsets_[tensor] = next_moving;
+      next_moving += tensors[tensor].spec.count();
+    }
+    values_.push_back((tensors[tensor].trainable ? weights_ : moving_).data() + offsets_[tensor]);
+  }
+}
+
+void Model::initialize(std::uint64_t seed) {
+  require(gradients_ != nullptr, "the model is not bound");
+  constexpr std::uint64_t purpose = 0x77656967687473;  // "weights": apart from other streams of the same seed
+  const RandomStream random = RandomStream{seed}.fork(purpose);
+  for (std::size_t tensor = 0; tensor < network_.tensors.size(); ++tensor) {
+    device_.write<float>(values_[tensor], initial_values(network_.tensors[tensor], random.fork(tensor)));
+  }
+}
+
+void Model::forward(const Batch& batch, Mode mode) {
+  require(gradients_ != nullptr, "the model is not bound");
+  require(batch.size >= 1 && batch.size <= largest_batch_, "the model was not built for a batch of this size");
+  batch_ = batch;
+  const Pass pass(*this, mode, nullptr);
+  for (const auto& layer : network_.layers) layer->forward(pass);
+  device_.math().softmax_cross_entropy(logits_table(network_, batch.size), logits(), batch.labels,
+                                       buffers_[network_.logits_gradient_buffer], metrics_.data(), scratch_.data());
+  awaits_backward_ = mode == Mode::training;
+}
+
+void Model::backward(GradientSink& sink) {
+  require(awaits_backward_, "each backward pass needs a forward pass in training mode");
+  awaits_backward_ = false;
+  const Pass pass(*this, Mode::training, &sink);
+  for (auto layer = network_.layers.rbegin(); layer != network_.layers.rend(); ++layer) (*layer)->backward(pass);
+}
+
+const float* Model::logits() const { return buffers_[network_.logits_buffer]; }
+
+}  // namespace gradgauge

@@ -1,0 +1,87 @@
+// A network with its weights and working memory on one device.
+//
+//   Model model(device, mnist_mlp(), 32);
+//   model.bind(arena, offsets, count);
+//   model.initialize(seed);
+//   Adam adam(device, model.weight_count());
+//   each step:  model.forward(batch, Mode::training);  model.backward(sink);
+//               adam.update(model.weights(), arena, rate);
+//
+// The passes only queue work on the compute stream, and allocate nothing.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/batch.hpp"
+#include "kernels/device.hpp"
+#include "kernels/math.hpp"
+#include "models/network.hpp"
+
+namespace gradgauge {
+
+class GradientSink {
+ public:
+  virtual ~GradientSink() = default;
+  // The work that writes Network::gradients()[index] has been queued on the compute stream, and the model will not
+  // touch that gradient again in this pass. Indices come in rising order.
+  virtual void ready(std::size_t index) = 0;
+};
+
+class Model {
+ public:
+  // The device memory of a bound model. The gradient arena and each optimizer slot take a further
+  // 4·parameter_count() bytes each; gaps in the arena are left out.
+  static std::size_t device_bytes(Device& device, const Network& network, int largest_batch);
+
+  Model(Device& device, Network network, int largest_batch);
+  const Network& network() const { return network_; }
+
+  // Comes before all that follows. Gradient i of Network::gradients() lies at gradients + offsets[i], within `count`
+  // floats that the caller owns. The weights are allocated in the same layout, with zeros in the gaps.
+  void bind(float* gradients, std::span<const std::size_t> offsets, std::size_t count);
+
+  // The values depend on the seed alone, not on the layout or the device.
+  void initialize(std::uint64_t seed);
+
+  // Takes 1 to largest_batch samples. The inputs must stay as they are until the backward pass has run.
+  void forward(const Batch& batch, Mode mode);
+  // Once after a forward pass in training mode. Overwrites every gradient with that of the batch's mean loss.
+  void backward(GradientSink& sink);
+
+  // Device memory, as the last forward pass left it.
+  const float* metrics() const { return metrics_.data(); }  // [2]: mean loss, accuracy
+  const float* logits() const;                              // [batch, classes]
+
+  float* weights() const { return weights_.data(); }
+  std::size_t weight_count() const { return weights_.size(); }  // the count given to bind
+  float* moving_statistics() const { return moving_.data(); }
+  std::size_t moving_count() const { return moving_.size(); }
+
+  // `tensor` is a position in Network::tensors. The offset of a trainable one holds for the weights, the gradients and
+  // each optimizer slot; that of a moving statistic is within moving_statistics().
+  std::size_t offset(std::size_t tensor) const { return offsets_.at(tensor); }
+  float* values(std::size_t tensor) const { return values_.at(tensor); }
+
+ private:
+  friend class Pass;
+
+  Device& device_;
+  Network network_;
+  int largest_batch_;
+  Array<float> weights_;
+  Array<float> moving_;
+  Array<float> working_;  // the buffers
+  Array<float> scratch_;
+  Array<float> metrics_;
+  float* gradients_ = nullptr;
+  std::vector<std::size_t> offsets_;         // by tensor
+  std::vector<float*> values_;               // by tensor
+  std::vector<std::size_t> gradient_index_;  // by tensor
+  std::vector<float*> buffers_;
+  Batch batch_;
+  bool awaits_backward_ = false;
+};
+
+}  // namespace gradgauge

@@ -1,0 +1,74 @@
+#include "models/network.hpp"
+
+#include <array>
+
+#include "core/error.hpp"
+#include "models/network_builder.hpp"
+
+namespace gradgauge {
+namespace {
+
+using Node = NetworkBuilder::Node;
+
+std::size_t total_count(const std::vector<NetworkTensor>& tensors, bool trainable) {
+  std::size_t count = 0;
+  for (const NetworkTensor& tensor : tensors) count += tensor.trainable == trainable ? tensor.spec.count() : 0;
+  return count;
+}
+
+// 1×1 to `filters`, 3×3, 1×1 to four times as many, plus the shortcut.
+Node bottleneck(NetworkBuilder& builder, const std::string& name, const Node& x, int filters, int stride) {
+  auto first = builder.convolution(name + "_1", x, filters, 1, stride);
+  first.product.input_gradient = Write::add;  // the shortcut's share is there already
+  auto second = builder.convolution(name + "_2", builder.normalize(first), filters, 3, 1);
+  second.product.output.gradient_buffer = first.product.output.gradient_buffer;  // the other holds the shortcut's
+  const Node inner = builder.normalize(second);
+  if (x.flow.channels == 4 * filters) {
+    return builder.normalize_and_add(name, builder.convolution(name + "_3", inner, 4 * filters, 1, 1), x);
+  }
+  const auto projection = builder.convolution(name + "_0", x, 4 * filters, 1, stride);
+  const auto third = builder.convolution(name + "_3", inner, 4 * filters, 1, 1);
+  return builder.normalize_and_add(name, third, builder.normalize_shortcut(projection));
+}
+
+}  // namespace
+
+std::vector<TensorSpec> Network::gradients() const {
+  std::vector<TensorSpec> specs;
+  specs.reserve(gradient_order.size());
+  for (const std::size_t tensor : gradient_order) specs.push_back(tensors[tensor].spec);
+  return specs;
+}
+
+std::size_t Network::parameter_count() const { return total_count(tensors, true); }
+
+std::size_t Network::moving_count() const { return total_count(tensors, false); }
+
+Network dense_network(const Shape& input_shape, const std::vector<int>& widths) {
+  if (widths.empty()) throw bad_input("a dense network needs at least one layer");
+  const auto name = [](std::size_t layer) { return layer == 0 ? "dense" : fmt::format("dense_{}", layer); };
+  NetworkBuilder builder("model", input_shape);
+  Node x = input_shape.size() > 1 ? builder.flatten(builder.input()) : builder.input();
+  const std::size_t last = widths.size() - 1;
+  for (std::size_t layer = 0; layer < last; ++layer) x = builder.dense(name(layer), x, widths[layer]);
+  return builder.classify(name(last), x, widths[last]);
+}
+
+Network mnist_mlp() { return dense_network({28, 28}, {512, 10}); }
+
+Network resnet50(int image_size, int classes) {
+  if (image_size < 32) throw bad_input("resnet50 needs an image size of at least 32, not {}", image_size);
+  NetworkBuilder builder("resnet50", {image_size, image_size, 3});
+  Node x = builder.normalize(builder.convolution("conv1", builder.input(), 64, 7, 2));
+  x = builder.max_pool("pool1", x, 3, 2, 1);
+  constexpr std::array blocks{3, 4, 6, 3};
+  for (std::size_t stage = 0; stage < blocks.size(); ++stage) {
+    for (int block = 1; block <= blocks[stage]; ++block) {
+      const int stride = stage > 0 && block == 1 ? 2 : 1;
+      x = bottleneck(builder, fmt::format("conv{}_block{}", stage + 2, block), x, 64 << stage, stride);
+    }
+  }
+  return builder.classify("predictions", builder.mean_pool("avg_pool", x), classes);
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,67 @@
+// Turns a network, written layer by layer as in Keras, into fused layers, tensors, buffers and Keras's configuration.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/layers.hpp"
+
+namespace gradgauge {
+
+// Calls come in Keras's order of layers, which is also the order of the tensors.
+//
+// The backward pass needs only two buffers for the gradients of all flows. A residual block keeps one for its input,
+// shortcut and output, and uses the other within. Any other layer's output takes the one that its input does not have.
+class NetworkBuilder {
+ public:
+  struct Node {
+    Flow flow;
+    std::string name;  // of the Keras layer that gives it
+  };
+  // A convolution that waits for its normalisation.
+  struct Pending {
+    Product product;
+    std::string name;  // without "_conv"
+  };
+
+  NetworkBuilder(std::string name, const Shape& input_shape);
+  const Node& input() const { return input_; }
+
+  Node flatten(const Node& x);
+  Node dense(const std::string& name, const Node& x, int width);  // with ReLU
+  Node max_pool(const std::string& name, const Node& x, int size, int stride, int padding);
+  Node mean_pool(const std::string& name, const Node& x);
+
+  // Padded by size / 2 on each side.
+  Pending convolution(const std::string& name, const Node& x, int filters, int size, int stride);
+  Node normalize(const Pending& x);  // with ReLU
+  // The shortcut of a residual block whose shape changes: normalised, with no activation.
+  Node normalize_shortcut(const Pending& x);
+  // ReLU(normalised x + shortcut). The block's first convolution must have been marked Write::add.
+  Node normalize_and_add(const std::string& block, const Pending& x, const Node& shortcut);
+
+  // Ends the network with a dense layer and the softmax.
+  Network classify(const std::string& name, const Node& x, int classes);
+
+ private:
+  std::size_t add_tensor(const std::string& layer, const std::string& name, Shape shape, Initializer initializer,
+                         bool trainable = true);
+  std::size_t add_buffer(BufferSize size);
+  Flow add_flow(int height, int width, int channels, std::size_t gradient_buffer);
+  Product add_product(const std::string& layer, const Flow& x, const Convolution& shape, Shape kernel_shape);
+  Flow add_dense(const std::string& name, const Flow& x, int width, Activation activation);
+  Node add_normalization(const Pending& x, Activation activation, std::size_t gradient_buffer,
+                         const std::optional<Flow>& shortcut);
+  // `settings` are JSON members, each after a comma. Both return the name.
+  std::string describe(const std::string& kind, const std::string& name, const std::vector<std::string>& inputs,
+                       const std::string& settings = "");
+  std::string describe_padding(const std::string& name, const std::string& input, int padding);
+
+  std::string name_;
+  Network network_;
+  Node input_;
+  std::vector<std::string> keras_layers_;  // JSON objects
+};
+
+}  // namespace gradgauge

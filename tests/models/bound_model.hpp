@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "models/model.hpp"
+
+namespace gradgauge::testing {
+
+// A model with a gradient arena and a batch of its own. The gradients lie `gap` floats apart.
+class BoundModel : private GradientSink {
+ public:
+  BoundModel(Device& device, const Network& network, int largest_batch, std::size_t gap = 3);
+
+  Model& model() { return model_; }
+  float* arena() const { return arena_.data(); }
+
+  void forward(const std::vector<float>& inputs, const std::vector<std::int32_t>& labels, Mode mode);
+  void backward(std::function<void(std::size_t)> on_ready = [](std::size_t) {});
+
+  // Copies on the host. `tensor` is a position in Network::tensors.
+  std::vector<float> logits() const;
+  std::vector<float> metrics() const;
+  std::vector<float> values(std::size_t tensor) const;
+  std::vector<float> gradient(std::size_t tensor) const;  // zeros for a moving statistic
+
+ private:
+  void ready(std::size_t index) override { on_ready_(index); }
+
+  Device& device_;
+  Model model_;
+  Array<float> arena_;
+  Array<float> inputs_;
+  Array<std::int32_t> labels_;
+  std::size_t batch_ = 0;
+  std::function<void(std::size_t)> on_ready_;
+};
+
+// The fill formula of tests/reference/README.md.
+std::vector<float> filled(std::size_t count, std::uint64_t seed, double low = 0, double high = 1);
+
+}  // namespace gradgauge::testing

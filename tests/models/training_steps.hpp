@@ -1,0 +1,34 @@
+// Checks a network against a file of training steps (see tests/reference/README.md).
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "store/hdf5.hpp"
+#include "tests/models/bound_model.hpp"
+
+namespace gradgauge::testing {
+
+class TrainingSteps {
+ public:
+  // Builds the model for the file's batch, checks its tensors' names, shapes and order, and fills them.
+  TrainingSteps(Device& device, h5::Group file, const Network& network);
+
+  BoundModel& bound() { return bound_; }
+
+  void check_inference_logits();
+  // Runs every step of the file. `update` applies the optimizer to the gradients in the arena.
+  void check_steps(const std::function<void()>& update);
+
+ private:
+  void forward(std::size_t step, Mode mode);
+  // Against NAME_norm and NAME_sample.
+  void check_tensors(const std::string& name, std::size_t step,
+                     const std::function<std::vector<float>(std::size_t)>& read) const;
+
+  h5::Group file_;
+  BoundModel bound_;
+  std::vector<std::vector<float>> initial_;  // by tensor
+};
+
+}  // namespace gradgauge::testing
