@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -19,6 +20,16 @@ class Error : public std::runtime_error {
  private:
   ExitCode code_;
 };
+
+// What any exception means to the user. Those of the standard library come from the file system or from memory.
+inline ExitCode exit_code_of(const std::exception& error) {
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  return ours != nullptr ? ours->code() : ExitCode::bad_input;
+}
+
+inline std::string message_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
 
 // Bad usage, input or launch: `throw bad_input("{} is empty", name);`
 template <class... Args>

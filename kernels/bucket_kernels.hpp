@@ -43,10 +43,9 @@ class BucketKernels {
  public:
   virtual ~BucketKernels() = default;
 
-  // buffer = tensors / divisor. The buffer has the tensors' type or, for f32 and f64, a 16-bit one.
-  virtual void pack(PackTable tensors, Elements buffer, double divisor, Stream stream) = 0;
-  // tensors = buffer / divisor.
-  virtual void unpack(Elements buffer, PackTable tensors, double divisor, Stream stream) = 0;
+  // The buffer has the tensors' type or, for f32 and f64, a 16-bit one.
+  virtual void pack(PackTable tensors, Elements buffer, Stream stream) = 0;
+  virtual void unpack(Elements buffer, PackTable tensors, Stream stream) = 0;
   // In place. Integers round towards zero.
   virtual void divide(Elements values, double divisor, Stream stream) = 0;
 

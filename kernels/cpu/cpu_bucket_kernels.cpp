@@ -39,20 +39,20 @@ Mismatches compare_with(const T* values, std::size_t count, const CheckPattern& 
 
 }  // namespace
 
-void CpuBucketKernels::pack(PackTable tensors, Elements buffer, double divisor, Stream /*stream*/) {
+void CpuBucketKernels::pack(PackTable tensors, Elements buffer, Stream /*stream*/) {
   for (const PackedTensor& tensor : std::span(tensors.entries, tensors.size)) {
-    host_convert({tensor.data, tensor.count, tensors.type}, buffer.slice(tensor.first, tensor.count), divisor);
+    host_convert({tensor.data, tensor.count, tensors.type}, buffer.slice(tensor.first, tensor.count));
   }
 }
 
-void CpuBucketKernels::unpack(Elements buffer, PackTable tensors, double divisor, Stream /*stream*/) {
+void CpuBucketKernels::unpack(Elements buffer, PackTable tensors, Stream /*stream*/) {
   for (const PackedTensor& tensor : std::span(tensors.entries, tensors.size)) {
-    host_convert(buffer.slice(tensor.first, tensor.count), {tensor.data, tensor.count, tensors.type}, divisor);
+    host_convert(buffer.slice(tensor.first, tensor.count), {tensor.data, tensor.count, tensors.type});
   }
 }
 
 void CpuBucketKernels::divide(Elements values, double divisor, Stream /*stream*/) {
-  host_convert(values, values, divisor);
+  host_sum({&values.data, 1}, {&values.data, 1}, values.count, values.type, divisor);
 }
 
 void CpuBucketKernels::fill(Elements values, const CheckPattern& pattern) {

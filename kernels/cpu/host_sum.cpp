@@ -54,14 +54,10 @@ void sum_as(std::span<std::byte* const> sources, std::span<std::byte* const> tar
 }
 
 template <class From, class To>
-void convert_as(const std::byte* from, std::byte* to, std::size_t count, double divisor) {
-  using Wide = std::common_type_t<Arithmetic<From>, Arithmetic<To>>;
+void convert_as(const std::byte* from, std::byte* to, std::size_t count) {
   const From* HWY_RESTRICT in = reinterpret_cast<const From*>(from);
   To* HWY_RESTRICT out = reinterpret_cast<To*>(to);
-  const auto wide_divisor = static_cast<Wide>(divisor);
-  for (std::size_t i = 0; i < count; ++i) {
-    out[i] = To(static_cast<Arithmetic<To>>(static_cast<Arithmetic<From>>(in[i]) / wide_divisor));
-  }
+  for (std::size_t i = 0; i < count; ++i) out[i] = To(static_cast<float>(in[i]));
 }
 
 }  // namespace
@@ -71,12 +67,12 @@ void sum(std::span<std::byte* const> sources, std::span<std::byte* const> target
   with_type(type, [&]<class T>(T) { sum_as<T>(sources, targets, count, divisor); });
 }
 
-void convert(Elements from, Elements to, double divisor) {
+void convert(Elements from, Elements to) {
   with_type(from.type, [&]<class From>(From) {
     with_type(to.type, [&]<class To>(To) {
       if constexpr ((std::is_floating_point_v<From> && std::is_class_v<To>) ||
                     (std::is_class_v<From> && std::is_floating_point_v<To>)) {
-        convert_as<From, To>(from.data, to.data, from.count, divisor);
+        convert_as<From, To>(from.data, to.data, from.count);
       }
     });
   });
@@ -93,15 +89,14 @@ HWY_EXPORT(convert);
 
 void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
               double divisor) {
+  if (divisor == 1 && sources.size() == 1 && targets.size() == 1 && sources[0] == targets[0]) return;
   HWY_DYNAMIC_DISPATCH(sum)(sources, targets, count, type, divisor);
 }
 
-void host_convert(Elements from, Elements to, double divisor) {
+void host_convert(Elements from, Elements to) {
   if (from.type != to.type) {
-    HWY_DYNAMIC_DISPATCH(convert)(from, to, divisor);
-  } else if (divisor != 1) {
-    host_sum({&from.data, 1}, {&to.data, 1}, from.count, from.type, divisor);
-  } else if (from.data != to.data) {
+    HWY_DYNAMIC_DISPATCH(convert)(from, to);
+  } else {
     std::memcpy(to.data, from.data, from.bytes());
   }
 }

@@ -13,7 +13,7 @@ namespace gradgauge {
 void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
               double divisor);
 
-// to = from / divisor. The types are equal, or one is f32 or f64 and the other a 16-bit float.
-void host_convert(Elements from, Elements to, double divisor);
+// The types are equal, or one is f32 or f64 and the other a 16-bit float.
+void host_convert(Elements from, Elements to);
 
 }  // namespace gradgauge

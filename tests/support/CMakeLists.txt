@@ -6,3 +6,6 @@ target_compile_definitions(test_support PRIVATE
 # The device that tests run on. Another back end links the same test sources with its own test_device().
 add_library(cpu_test_device STATIC cpu_test_device.cpp)
 target_link_libraries(cpu_test_device PUBLIC gradgauge::kernels)
+
+add_library(mpi_test_main STATIC mpi_test_main.cpp)
+target_link_libraries(mpi_test_main PUBLIC gradgauge::collectives GTest::gtest)

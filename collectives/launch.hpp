@@ -1,0 +1,29 @@
+// Starting and ending a set of MPI ranks, so that a failure gives one message, the right exit code and no hang.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "collectives/group.hpp"
+#include "core/error.hpp"
+
+namespace gradgauge {
+
+// Starts MPI, runs `work` on the group of all ranks, and ends MPI. What `work` throws is printed once and becomes the
+// exit code; if only some ranks throw, they end the others. Throws if the launch itself is broken.
+ExitCode run_on_all_ranks(const WatchdogOptions& watchdog, const std::function<void(Group&)>& work);
+
+// Prints a failure that every process of a launch meets outside MPI, from the first process alone.
+ExitCode report_without_mpi(const std::exception& error);
+
+// This process's number according to mpirun or srun; 0 when started alone.
+int launcher_rank();
+
+// The ranks of run_on_all_ranks again, as if those that give the same number were a node. For trying the algorithms
+// between nodes on one machine.
+std::unique_ptr<Group> with_pretend_nodes(Group& world, int node);
+
+std::string mpi_library_version();
+
+}  // namespace gradgauge

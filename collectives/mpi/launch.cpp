@@ -1,0 +1,151 @@
+#include "collectives/launch.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <random>
+#include <thread>
+
+#include "collectives/mpi/mpi_group.hpp"
+#include "core/clock.hpp"
+
+namespace gradgauge {
+namespace {
+
+using mpi::check;
+
+// In order of trust: an mpirun inside a Slurm job passes on Slurm's variables, which then describe its daemons.
+constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"};
+constexpr std::array size_variables{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+
+int first_number(std::span<const char* const> variables, int otherwise) {
+  for (const char* name : variables) {
+    if (const char* text = std::getenv(name)) return std::atoi(text);
+  }
+  return otherwise;
+}
+
+void sleep_for(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+
+Error broken_launch(std::string_view symptom) {
+  const int tasks = first_number(size_variables, 1);
+  if (std::getenv("SLURM_STEP_NUM_TASKS") == nullptr) {
+    return bad_input("{} processes were started, but {}. Use the mpirun that belongs to {}", tasks, symptom,
+                     mpi_library_version());
+  }
+  return bad_input(
+      "Slurm started {} tasks, but {}. `srun --mpi=list` shows the plugins: Open MPI needs --mpi=pmix and MPICH "
+      "--mpi=pmi2, and this program uses {}",
+      tasks, symptom, mpi_library_version());
+}
+
+// Under srun without PMIx, Open MPI before 5 aborts inside MPI_Init with a page of text from each rank, unless it
+// was built with Slurm's PMI libraries. Its tool interface, which works before MPI_Init, lists those components.
+void refuse_start_that_would_abort() {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+  if (std::getenv("SLURM_STEP_NUM_TASKS") == nullptr || std::getenv("PMIX_RANK") != nullptr) return;
+  int level = 0;
+  if (MPI_T_init_thread(MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS) return;
+  int index = 0;
+  for (const char* component : {"opal_pmix_s1", "opal_pmix_s2", "opal_pmix_cray"}) {
+    if (MPI_T_category_get_index(component, &index) == MPI_SUCCESS) return;
+  }
+  throw broken_launch("MPI cannot connect them");
+#endif
+}
+
+// True if every rank comes here soon. Higher ranks wait longer, so that of several that fail the lowest speaks.
+bool all_ranks_failed(const mpi::Communicator& failures) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (MPI_Ibarrier(failures, &request) != MPI_SUCCESS) return false;
+  const double deadline = now() + 5 + std::log2(1 + failures.rank());
+  for (int done = 0; now() < deadline; sleep_for(0.001)) {
+    if (MPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return false;
+    if (done != 0) return true;
+  }
+  return false;
+}
+
+ExitCode report_with_mpi(const std::exception& error, Group& world, const mpi::Communicator& failures) {
+  std::fflush(stdout);
+  int code = static_cast<int>(exit_code_of(error));
+  if (!all_ranks_failed(failures)) {
+    fmt::print(stderr, "gradgauge: {}: {}\n", name_ranks({world.rank()}, world.layout().hosts), message_of(error));
+    MPI_Abort(MPI_COMM_WORLD, code);
+  }
+  if (world.rank() == 0) fmt::print(stderr, "gradgauge: {}\n", message_of(error));
+  MPI_Bcast(&code, 1, MPI_INT, 0, failures);
+  return static_cast<ExitCode>(code);
+}
+
+void start_mpi(Watchdog& watchdog) {
+  const Watchdog::Wait wait(watchdog, "MPI to start");
+  refuse_start_that_would_abort();
+  int level = 0;
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level), "MPI_Init_thread");
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  const bool unconnected = size == 1 && first_number(size_variables, 1) > 1;
+  if (!unconnected && level >= MPI_THREAD_SERIALIZED) return;
+  MPI_Finalize();
+  throw unconnected ? broken_launch("MPI's world has 1 rank")
+                    : bad_input("{} does not offer MPI_THREAD_SERIALIZED", mpi_library_version());
+}
+
+}  // namespace
+
+int launcher_rank() { return first_number(rank_variables, 0); }
+
+ExitCode report_without_mpi(const std::exception& error) {
+  if (launcher_rank() == 0) {
+    fmt::print(stderr, "gradgauge: {}\n", message_of(error));
+  } else {
+    sleep_for(2);  // the launcher kills all at the first exit, so the first process must have its say before then
+  }
+  return exit_code_of(error);
+}
+
+ExitCode run_on_all_ranks(const WatchdogOptions& options, const std::function<void(Group&)>& work) {
+  Watchdog watchdog(options, launcher_rank());
+  start_mpi(watchdog);
+  ExitCode code = ExitCode::done;
+  {
+    std::optional<Watchdog::Wait> wait(std::in_place, watchdog, "the first messages between the ranks");
+    const auto failures = mpi::Communicator::duplicate(MPI_COMM_WORLD);
+    mpi::MpiGroup world(MPI_COMM_WORLD, watchdog, std::nullopt);
+    watchdog.identify(world.rank(), world.layout().hosts,
+                      world.broadcast(fmt::format("{:08x}", std::random_device{}()), 0));
+    wait.reset();
+    try {
+      work(world);
+      world.barrier();
+    } catch (const std::exception& error) {
+      code = report_with_mpi(error, world, failures);
+    }
+  }
+  const Watchdog::Wait wait(watchdog, "MPI to end");
+  MPI_Finalize();
+  return code;
+}
+
+std::unique_ptr<Group> with_pretend_nodes(Group& world, int node) {
+  return std::make_unique<mpi::MpiGroup>(dynamic_cast<mpi::MpiGroup&>(world).all(), world.watchdog(), node);
+}
+
+std::string mpi_library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  std::string version(text.data());
+  version.resize(std::min(version.size(), version.find_first_of(",\n")));
+  std::replace(version.begin(), version.end(), '\t', ' ');
+  return version;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,56 @@
+// MPI's C interface, made safe to use: checked calls, owned communicators, and counts of any size.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <utility>
+
+#include "kernels/bucket_kernels.hpp"
+
+namespace gradgauge::mpi {
+
+// Throws MPI's own words for a status other than success.
+void check(int status, const char* call);
+
+// Freeing is collective, so it is left undone while an exception unwinds: the other ranks may be elsewhere.
+class Communicator {
+ public:
+  Communicator() = default;
+  Communicator(Communicator&& other) noexcept : handle_(std::exchange(other.handle_, MPI_COMM_NULL)) {}
+  Communicator& operator=(Communicator&& other) noexcept {
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
+  ~Communicator();
+
+  static Communicator duplicate(MPI_Comm parent);
+  static Communicator split(MPI_Comm parent, int color, int key);  // null for MPI_UNDEFINED
+  static Communicator sharing_memory(MPI_Comm parent);
+
+  operator MPI_Comm() const { return handle_; }
+  int rank() const;
+  int size() const;
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+};
+
+// The library's own collectives on host memory, in place, in pieces of at most `piece_bytes`.
+class LibraryCalls {
+ public:
+  LibraryCalls(MPI_Comm communicator, std::size_t piece_bytes);
+  LibraryCalls(const LibraryCalls&) = delete;
+  ~LibraryCalls();
+
+  void sum(Elements values) const;
+  void broadcast(Elements values, int root) const;
+
+ private:
+  MPI_Comm communicator_;
+  std::size_t piece_bytes_;
+  MPI_Op sum_f16_ = MPI_OP_NULL;  // MPI has no 16-bit floats
+  MPI_Op sum_bf16_ = MPI_OP_NULL;
+};
+
+}  // namespace gradgauge::mpi

@@ -1,0 +1,109 @@
+#include "collectives/mpi/mpi_group.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "core/error.hpp"
+
+namespace gradgauge::mpi {
+namespace {
+
+constexpr std::string_view other_ranks = "the other ranks";
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+int as_count(std::size_t bytes) {
+  if (bytes > INT_MAX) throw bad_input("the ranks' records exceed 2 GiB in one exchange");
+  return static_cast<int>(bytes);
+}
+
+}  // namespace
+
+MpiGroup::MpiGroup(MPI_Comm parent, Watchdog& watchdog, std::optional<int> pretend_node) : watchdog_(watchdog) {
+  const Watchdog::Wait wait(watchdog_, "the first messages between the ranks");
+  all_ = Communicator::duplicate(parent);
+  node_ = Communicator::sharing_memory(all_);
+  if (pretend_node) node_ = Communicator::split(node_, *pretend_node, 0);
+  layout_.rank = all_.rank();
+  layout_.local_rank = node_.rank();
+  layout_.local_size = node_.size();
+  layout_.hosts = allgather(host_name());
+
+  // Splits keep the ranks' order, so a node's leader is its lowest rank.
+  int leader = layout_.rank;
+  check(MPI_Bcast(&leader, 1, MPI_INT, 0, node_), "MPI_Bcast");
+  std::vector<int> leaders(layout_.hosts.size());
+  check(MPI_Allgather(&leader, 1, MPI_INT, leaders.data(), 1, MPI_INT, all_), "MPI_Allgather");
+  std::vector<int> node_sizes;
+  for (std::size_t rank = 0; rank < leaders.size(); ++rank) {
+    const bool leads = leaders[rank] == static_cast<int>(rank);
+    layout_.node_of.push_back(leads ? static_cast<int>(node_sizes.size()) : layout_.node_of[leaders[rank]]);
+    if (leads) node_sizes.push_back(0);
+    local_rank_of_.push_back(node_sizes[layout_.node_of.back()]++);
+  }
+  layout_.nodes = static_cast<int>(node_sizes.size());
+  lanes_ = *std::min_element(node_sizes.begin(), node_sizes.end());
+  lane_ = Communicator::split(all_, layout_.local_rank < lanes_ ? layout_.local_rank : MPI_UNDEFINED,
+                              layout_.node_of[layout_.rank]);
+}
+
+void MpiGroup::barrier() {
+  const Watchdog::Wait wait(watchdog_, other_ranks);
+  check(MPI_Barrier(all_), "MPI_Barrier");
+}
+
+void MpiGroup::max(std::span<std::int64_t> values) {
+  const Watchdog::Wait wait(watchdog_, other_ranks);
+  check(MPI_Allreduce(MPI_IN_PLACE, values.data(), as_count(values.size()), MPI_INT64_T, MPI_MAX, all_),
+        "MPI_Allreduce");
+}
+
+void MpiGroup::sum(std::span<double> values) {
+  const Watchdog::Wait wait(watchdog_, other_ranks);
+  check(MPI_Allreduce(MPI_IN_PLACE, values.data(), as_count(values.size()), MPI_DOUBLE, MPI_SUM, all_),
+        "MPI_Allreduce");
+}
+
+std::string MpiGroup::broadcast(std::string bytes, int root) {
+  const Watchdog::Wait wait(watchdog_, other_ranks);
+  std::uint64_t length = bytes.size();
+  check(MPI_Bcast(&length, 1, MPI_UINT64_T, root, all_), "MPI_Bcast");
+  bytes.resize(length);
+  check(MPI_Bcast(bytes.data(), as_count(length), MPI_BYTE, root, all_), "MPI_Bcast");
+  return bytes;
+}
+
+std::vector<std::string> MpiGroup::gather(std::string_view bytes) {
+  const Watchdog::Wait wait(watchdog_, other_ranks);
+  const int length = as_count(bytes.size());
+  std::vector<int> lengths(layout_.rank == 0 ? all_.size() : 0);
+  check(MPI_Gather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, 0, all_), "MPI_Gather");
+  std::vector<int> starts;
+  std::size_t total = 0;
+  for (const int each : lengths) {
+    starts.push_back(as_count(total));
+    total += each;
+  }
+  std::string joined(total, '\0');
+  check(MPI_Gatherv(bytes.data(), length, MPI_BYTE, joined.data(), lengths.data(), starts.data(), MPI_BYTE, 0, all_),
+        "MPI_Gatherv");
+  std::vector<std::string> blocks(lengths.size());
+  for (std::size_t rank = 0; rank < blocks.size(); ++rank) blocks[rank] = joined.substr(starts[rank], lengths[rank]);
+  return blocks;
+}
+
+// `auto` is a fixed rule, never a race of timings, so that one seed and layout always give the same bits.
+std::unique_ptr<Transport> MpiGroup::make_transport(Device& device, const TransportOptions& options) {
+  if (!device.info().is_host) throw bad_input("MPI cannot reach the memory of the device '{}'", device.info().kind);
+  if (options.algorithm == Algorithm::library) return make_library_transport(*this, device, options);
+  return make_shared_transport(*this, options);
+}
+
+}  // namespace gradgauge::mpi

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "collectives/group.hpp"
+#include "collectives/mpi/mpi_calls.hpp"
+
+namespace gradgauge::mpi {
+
+class MpiGroup final : public Group {
+ public:
+  // With `pretend_node`, only ranks that give the same number count as one node.
+  MpiGroup(MPI_Comm parent, Watchdog& watchdog, std::optional<int> pretend_node);
+
+  const Layout& layout() const override { return layout_; }
+  Watchdog& watchdog() override { return watchdog_; }
+
+  void barrier() override;
+  void max(std::span<std::int64_t> values) override;
+  void sum(std::span<double> values) override;
+  std::string broadcast(std::string bytes, int root) override;
+  std::vector<std::string> gather(std::string_view bytes) override;
+  std::unique_ptr<Transport> make_transport(Device& device, const TransportOptions& options) override;
+
+  const Communicator& all() const { return all_; }
+  const Communicator& node() const { return node_; }
+  // Lane i joins local rank i of every node, in node order. There are as many lanes as the smallest node has ranks,
+  // and a rank beyond them has a null communicator.
+  const Communicator& lane() const { return lane_; }
+  int lanes() const { return lanes_; }
+  int local_rank_of(int rank) const { return local_rank_of_[rank]; }
+
+ private:
+  Watchdog& watchdog_;
+  Layout layout_;
+  Communicator all_;
+  Communicator node_;
+  Communicator lane_;
+  int lanes_ = 1;
+  std::vector<int> local_rank_of_;
+};
+
+// --algorithm library, on host memory.
+std::unique_ptr<Transport> make_library_transport(MpiGroup& group, Device& device, const TransportOptions& options);
+
+// --algorithm shared and ring.
+std::unique_ptr<Transport> make_shared_transport(MpiGroup& group, const TransportOptions& options);
+
+}  // namespace gradgauge::mpi

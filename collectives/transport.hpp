@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "core/names.hpp"
+#include "kernels/bucket_kernels.hpp"
+#include "kernels/device.hpp"
+
+namespace gradgauge {
+
+enum class Algorithm { automatic, library, shared, ring };
+
+template <>
+struct EnumNames<Algorithm> {
+  static constexpr std::string_view what = "algorithm";
+  static constexpr std::array<std::string_view, 4> names{"auto", "library", "shared", "ring"};
+};
+
+struct TransportOptions {
+  Algorithm algorithm = Algorithm::automatic;
+  std::size_t segment_bytes = std::size_t{32} << 10;  // one message of `ring`
+  // The most that one library call carries: counts are ints, and libraries have had faults past 2 GiB.
+  std::size_t piece_bytes = std::size_t{1} << 30;
+};
+
+// Moves buckets between ranks, in place. Every call is collective, and is made by one thread at a time.
+// A call's work follows what is already on the device's exchange stream, and precedes what is put there later.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // Zeroed device memory. Buckets must lie in such memory, at the same offset on every rank. Releasing it is
+  // collective too.
+  virtual Memory allocate(std::size_t bytes) = 0;
+
+  // values = their sum over ranks / divisor, with the same bits on every rank.
+  virtual void allreduce(Elements values, double divisor) = 0;
+  virtual void broadcast(Elements values, int root) = 0;
+
+  // True if a call only queues its work. Otherwise it blocks, and overlap needs a thread.
+  virtual bool is_queued() const { return false; }
+  // The host waits for all calls so far.
+  virtual void synchronize() {}
+};
+
+// The part of `divisor` to apply before partial sums are stored in 16 bits, so that an average that fits cannot
+// overflow on the way. It is a power of two, and so exact.
+inline double early_divisor(DType type, double divisor) {
+  return is_16_bit(type) ? std::exp2(std::ceil(std::log2(divisor))) : 1;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,71 @@
+// Ends a process whose wait for other ranks lasts too long, and says which ranks are missing.
+//
+// It makes no MPI call, since it is MPI that blocks. A rank whose wait passes the warning time leaves a note in a
+// folder that all ranks see. Ranks without a note are not waiting, so they are the ones waited for.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "core/files.hpp"
+
+namespace gradgauge {
+
+struct WatchdogOptions {
+  double warning_seconds = 60;
+  double limit_seconds = 600;  // 0 for no limit
+  Path folder = ".";           // for the notes
+};
+
+class Watchdog {
+ public:
+  // Marks a blocking call. Where waits nest, the outermost describes them. `what` must outlive the object, and
+  // completes the sentence "waited 60 s for ...".
+  class Wait {
+   public:
+    Wait(Watchdog& watchdog, std::string_view what);
+    Wait(const Wait&) = delete;
+    ~Wait();
+
+   private:
+    Watchdog& watchdog_;
+  };
+
+  // `rank` is the launcher's word for it, until identify() gives MPI's.
+  Watchdog(WatchdogOptions options, int rank);
+  Watchdog(const Watchdog&) = delete;
+  ~Watchdog();
+
+  // `launch` is the same on all ranks, and differs between launches that share the folder.
+  void identify(int rank, std::vector<std::string> hosts, const std::string& launch);
+
+ private:
+  struct Identity {
+    int rank = 0;
+    std::vector<std::string> hosts;  // by rank
+    Path notes;                      // empty until identified
+  };
+  class Stall;
+
+  void watch();
+
+  const WatchdogOptions options_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  Identity identity_;
+  std::string_view what_;
+  int depth_ = 0;
+  std::uint64_t waits_ = 0;  // counts outermost waits, so that a waiting rank need not read a clock
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+// "rank 2", "ranks 1-3, 7", or with hosts "rank 2 (node3)". Long lists are cut. `ranks` is sorted.
+std::string name_ranks(const std::vector<int>& ranks, const std::vector<std::string>& hosts = {});
+
+}  // namespace gradgauge
