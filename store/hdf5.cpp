@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <type_traits>
@@ -37,6 +38,8 @@ void prepare_library() {
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     // The library's exit handler crashes on a file whose closing failed, as on a full disk.
     H5dont_atexit();
+    // Past `ulimit -f`, a write should fail as on a full disk, rather than end the process.
+    std::signal(SIGXFSZ, SIG_IGN);
     return H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
   }();
   static_cast<void>(prepared);
