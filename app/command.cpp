@@ -1,5 +1,7 @@
 #include "app/command.hpp"
 
+#include "app/data_command.hpp"
+
 namespace gradgauge {
 
 std::vector<std::unique_ptr<Command>> make_commands() {
@@ -12,7 +14,7 @@ std::vector<std::unique_ptr<Command>> make_commands() {
 
   // report
 
-  // data
+  commands.push_back(make_data_command());
 
   return commands;
 }

@@ -1,2 +1,2 @@
 gradgauge_library(data PUBLIC gradgauge::kernels gradgauge::store
-  PRIVATE ZLIB::ZLIB Threads::Threads)
+  PRIVATE CURL::libcurl OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/files.hpp"
@@ -23,6 +24,8 @@ struct LabelledImages {
   IdxShape shape;
   std::vector<std::uint8_t> pixels;  // [count, rows, columns]
   std::vector<std::uint8_t> labels;  // [count]
+  std::string images_md5;            // of the files once decompressed
+  std::string labels_md5;
 };
 
 // Reads only the headers, and checks them against each other and against the files' sizes.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "core/files.hpp"
 #include "data/batch_source.hpp"
@@ -12,6 +13,7 @@
 
 namespace gradgauge {
 
+inline constexpr std::string_view mnist_name = "MNIST";
 inline constexpr int mnist_side = 28;
 inline constexpr int mnist_classes = 10;
 

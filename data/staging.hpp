@@ -1,0 +1,40 @@
+// The way of a batch from host memory to a device.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "data/batch_source.hpp"
+#include "kernels/device.hpp"
+
+namespace gradgauge {
+
+struct BatchShape {
+  std::size_t samples = 0;
+  std::size_t sample_values = 0;
+
+  std::size_t bytes() const { return samples * (sample_values * sizeof(float) + sizeof(std::int32_t)); }
+};
+
+struct BatchBuffer {
+  Array<float> inputs;
+  Array<std::int32_t> labels;
+
+  static BatchBuffer pinned(Device& device, BatchShape shape);
+  static BatchBuffer on_device(Device& device, BatchShape shape);
+
+  Batch first(int size) const { return {inputs.data(), labels.data(), size}; }
+};
+
+// Queues the copy of a batch in pinned memory on `stream`.
+void upload_batch(Device& device, const Batch& from, std::size_t sample_values, const BatchBuffer& to, Stream stream);
+
+// A host source is a BatchSource whose batches lie in pinned memory. Until a seek(), it leaves its last two batches
+// untouched, so that one can be copied while the next is made.
+inline constexpr int held_host_batches = 2;
+
+// On a host device, `host_source` itself. Otherwise a source that copies its batches into two device buffers on the
+// input stream, one step ahead of their use.
+std::unique_ptr<BatchSource> stage_on(Device& device, std::unique_ptr<BatchSource> host_source, BatchShape shape);
+
+}  // namespace gradgauge
