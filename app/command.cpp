@@ -1,12 +1,13 @@
 #include "app/command.hpp"
 
 #include "app/data_command.hpp"
+#include "app/run_command.hpp"
 
 namespace gradgauge {
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  // run
+  commands.push_back(make_run_command());
 
   // bench
 

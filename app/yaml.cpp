@@ -13,6 +13,19 @@
 #include <sstream>
 
 namespace gradgauge {
+namespace {
+
+std::string dashed(std::string_view key) {
+  std::string text(key);
+  std::replace(text.begin(), text.end(), '_', '-');
+  return text;
+}
+
+}  // namespace
+
+bool same_key(std::string_view first, std::string_view second) {
+  return first.size() == second.size() && dashed(first) == dashed(second);
+}
 
 struct YamlNode::Data {
   Kind kind = Kind::empty;
@@ -118,11 +131,11 @@ class YamlBuilder : public YAML::EventHandler {
 
   // A map's own keys win over merged ones, and an earlier merged map over a later one.
   static std::vector<YamlEntry> pair_up(const std::vector<YamlNode>& items) {
-    std::map<std::string_view, int> lines;
+    std::map<std::string, int> lines;
     for (std::size_t i = 0; i < items.size(); i += 2) {
       const YamlNode& key = items[i];
       if (key.kind() != Kind::text) throw key.error("a key must be a word");
-      const auto [first, is_new] = lines.emplace(key.text(), key.data_->line);
+      const auto [first, is_new] = lines.emplace(dashed(key.text()), key.data_->line);
       if (!is_new) throw key.error(fmt::format("the key '{}' is repeated from line {}", key.text(), first->second));
     }
     std::vector<YamlEntry> entries;
@@ -133,7 +146,7 @@ class YamlBuilder : public YAML::EventHandler {
       }
       for (const YamlNode& merged : items[i + 1].items()) {
         for (const YamlEntry& entry : merged.entries()) {
-          if (lines.emplace(entry.key.text(), 0).second) entries.push_back(entry);
+          if (lines.emplace(dashed(entry.key.text()), 0).second) entries.push_back(entry);
         }
       }
     }
@@ -228,7 +241,7 @@ const std::vector<YamlEntry>& YamlNode::entries() const {
 
 std::optional<YamlNode> YamlNode::find(std::string_view key) const {
   for (const YamlEntry& entry : entries()) {
-    if (entry.key.text() == key) return entry.value;
+    if (same_key(entry.key.text(), key)) return entry.value;
   }
   return std::nullopt;
 }
@@ -240,6 +253,8 @@ YamlNode YamlNode::at(std::string_view key) const {
 
 void YamlNode::allow_only(const std::vector<std::string_view>& keys) const {
   for (const YamlEntry& entry : entries()) {
+    const auto is_entry = [&](std::string_view key) { return same_key(key, entry.key.text()); };
+    if (std::any_of(keys.begin(), keys.end(), is_entry)) continue;
     entry.key.parse([&](std::string_view key) { return index_of_name(key, keys, "key"); });
   }
 }

@@ -18,6 +18,9 @@ constexpr std::size_t max_yaml_bytes = std::size_t{32} << 20;  // of the file, a
 constexpr std::size_t max_yaml_values = 2'000'000;             // with aliases expanded
 constexpr std::size_t max_yaml_depth = 32;
 
+// In a key, an underscore and a dash are the same.
+bool same_key(std::string_view first, std::string_view second);
+
 struct YamlEntry;
 
 // An immutable value with aliases and `<<` merges resolved. Copies are cheap. Every error starts with "FILE:LINE: ".

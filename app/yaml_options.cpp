@@ -1,5 +1,4 @@
 #include <cstdlib>
-#include <set>
 
 #include "app/yaml.hpp"
 
@@ -21,10 +20,6 @@ void append_list_items(const YamlNode& node, std::vector<std::string>& texts) {
   }
 }
 
-const Option& option_named(const YamlNode& key, const OptionTable& options) {
-  return *key.parse([&](std::string_view name) { return &options.find(name); });
-}
-
 }  // namespace
 
 Path path_written_in(const Path& file, const std::string& written) {
@@ -34,7 +29,7 @@ Path path_written_in(const Path& file, const std::string& written) {
 }
 
 std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable& options) {
-  const Option& option = option_named(entry.key, options);
+  const Option& option = *entry.key.parse([&](std::string_view name) { return &options.find(name); });
   const bool is_path = option.placeholder.starts_with("DIR") || option.placeholder.starts_with("FILE");
   std::vector<std::string> texts;
   for (const YamlNode& item : entry.value.items()) {
@@ -50,12 +45,7 @@ std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable&
 }
 
 void apply_options(const YamlNode& map, const OptionTable& options) {
-  std::set<const Option*> seen;
-  for (const YamlEntry& entry : map.entries()) {
-    const Option& option = option_named(entry.key, options);
-    if (!seen.insert(&option).second) throw entry.key.error(fmt::format("'{}' is set twice", option.name));
-    apply_option(entry, options);
-  }
+  for (const YamlEntry& entry : map.entries()) apply_option(entry, options);
 }
 
 }  // namespace gradgauge

@@ -1,0 +1,1 @@
+gradgauge_library(slurm PUBLIC gradgauge::store)

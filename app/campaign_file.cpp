@@ -1,0 +1,176 @@
+#include "app/campaign_file.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "app/command.hpp"
+#include "app/yaml.hpp"
+#include "slurm/time_limit.hpp"
+
+namespace gradgauge {
+namespace {
+
+using Entries = std::vector<YamlEntry>;
+
+// The keys of a case that are not options of its command.
+constexpr std::array<std::string_view, 8> case_keys{"bench", "train",          "name",     "sweep",
+                                                    "nodes", "ranks-per-node", "launches", "time-limit"};
+
+// `1, 2, 4` means the same as `[1, 2, 4]`, as in any list of a command.
+std::vector<int> read_counts(const std::string& name, const YamlNode& value, int highest) {
+  std::vector<int> counts;
+  OptionTable table;
+  table.add(name, counts, as_integer(1, highest), "");
+  std::vector<std::string> texts;
+  for (const YamlNode& item : value.items()) texts.push_back(item.text());
+  value.blame([&] { table.set(name, texts); });
+  std::sort(counts.begin(), counts.end());
+  if (const auto twice = std::adjacent_find(counts.begin(), counts.end()); twice != counts.end()) {
+    throw value.error(fmt::format("{}: {} is listed twice. To repeat a launch, set 'launches'", name, *twice));
+  }
+  return counts;
+}
+
+// The keys that the campaign sets for all cases, and a case for itself.
+void read_extent(const YamlNode& map, Case& entry) {
+  if (const auto value = map.find("nodes")) entry.nodes = read_counts("nodes", *value, 100'000);
+  if (const auto value = map.find("ranks-per-node")) entry.ranks_per_node = read_counts("ranks-per-node", *value, 4096);
+  if (const auto value = map.find("launches")) entry.launches = value->parse(as_integer<int>(1, max_launches).parse);
+  if (const auto value = map.find("time-limit")) entry.seconds = value->parse(parse_time_limit);
+}
+
+bool sets(const Entries& entries, std::string_view key) {
+  return std::any_of(entries.begin(), entries.end(),
+                     [&](const YamlEntry& entry) { return same_key(entry.key.text(), key); });
+}
+
+void require_option(const YamlNode& key, const OptionTable& options) {
+  std::vector<std::string_view> known(case_keys.begin(), case_keys.end());
+  for (const Option& option : options.all()) {
+    if (option.is_positional()) continue;
+    if (same_key(option.name, key.text())) return;
+    known.emplace_back(option.name);
+  }
+  throw key.error(fmt::format("unknown key '{}'.{}", key.text(), suggestion(key.text(), known)));
+}
+
+// Sets the option on `options`, which checks it, and records it in `entry`.
+void take_option(const YamlEntry& given, const OptionTable& options, Case& entry) {
+  require_option(given.key, options);
+  const Option& option = options.find(given.key.text());
+  if (option.name == "out" || option.name == "benchmark_out") {
+    throw given.key.error(option.name + ": every launch would write this one file. Results go to the output folder");
+  }
+  if (option.name == "config") throw given.key.error("config: it cannot be swept, or name another config");
+  if (option.kind != Option::Kind::list && given.value.items().size() > 1) {
+    throw given.key.error(option.name + ": takes one value. To try each in a job of its own, put it under 'sweep'");
+  }
+  std::string value;
+  for (const std::string& text : apply_option(given, options)) value.append(value.empty() ? "" : ",").append(text);
+
+  if (option.name == "threads") {
+    entry.threads = std::stoi(option.get());
+  } else if (option.name == "device") {
+    entry.device = value;
+  } else if (option.name == "snapshots") {
+    const std::string written = given.value.items().front().text();
+    entry.snapshots = written.starts_with("~/") ? value : written;
+  } else if (option.kind != Option::Kind::flag) {
+    entry.arguments.push_back(fmt::format("--{}={}", option.name, value));
+  } else if (option.get() == "on") {
+    entry.arguments.push_back("--" + option.name);
+  }
+}
+
+// The options that all points of a case share. Those of a `config` file are copied in, so that the job script shows
+// them and a later edit cannot change a queued job.
+Entries fixed_options(const YamlNode& map, const Entries& swept) {
+  Entries fixed;
+  const auto config = map.find("train") ? map.find("config") : std::nullopt;
+  for (const YamlEntry& given : map.entries()) {
+    const std::string& key = given.key.text();
+    const auto is_key = [&](std::string_view known) { return same_key(known, key); };
+    if (std::any_of(case_keys.begin(), case_keys.end(), is_key) || (config && key == "config")) continue;
+    if (sets(swept, key)) throw given.key.error(fmt::format("'{}' is both set and swept", key));
+    fixed.push_back(given);
+  }
+  if (config) {
+    const YamlNode file =
+        config->parse([&](const std::string& name) { return read_yaml(path_written_in(config->file(), name)); });
+    for (const YamlEntry& given : file.entries()) {
+      if (!sets(fixed, given.key.text()) && !sets(swept, given.key.text())) fixed.push_back(given);
+    }
+  }
+  return fixed;
+}
+
+// Every combination of the swept values.
+std::vector<Entries> sweep_points(const Entries& swept) {
+  std::vector<Entries> points(1);
+  for (const auto& [key, values] : swept) {
+    const std::vector<YamlNode> items = values.items();
+    if (items.empty()) throw key.error(fmt::format("the sweep of '{}' has no values", key.text()));
+    if (points.size() * items.size() > max_launches) {
+      throw key.error(fmt::format("this sweep is over the limit of {} jobs", max_launches));
+    }
+    std::vector<Entries> longer;
+    for (const Entries& point : points) {
+      for (const YamlNode& item : items) longer.emplace_back(point).push_back({key, item});
+    }
+    points = std::move(longer);
+  }
+  return points;
+}
+
+void read_case(const YamlNode& map, Case common, std::vector<Case>& cases) {
+  if (map.find("bench").has_value() == map.find("train").has_value()) {
+    for (const YamlEntry& given : map.entries()) {
+      const std::string near = suggestion(given.key.text(), std::span(case_keys).first(2));
+      if (!near.empty() && !map.find("bench")) throw given.key.error("unknown key '" + given.key.text() + "'." + near);
+    }
+    throw map.error("a case needs either 'bench: OPERATION' or 'train: WORKLOAD'");
+  }
+  const std::string command_name = map.find("bench") ? "bench" : "train";
+  const YamlNode subject = map.at(command_name);
+  common.name = map.find("name").value_or(subject).parse(as_text("").parse);
+  common.origin = map.where();
+  common.arguments = {command_name, subject.text()};
+  read_extent(map, common);
+
+  const auto sweep = map.find("sweep");
+  const Entries swept = sweep ? sweep->entries() : Entries{};
+  const Entries fixed = fixed_options(map, swept);
+  for (const Entries& point : sweep_points(swept)) {
+    const auto command = make_command(command_name);
+    const OptionTable& options = command->options();
+    subject.blame([&] { options.set(command_name == "bench" ? "OPERATION" : "WORKLOAD", {subject.text()}); });
+    Case entry = common;
+    for (const YamlEntry& given : fixed) take_option(given, options, entry);
+    for (const YamlEntry& given : point) {
+      take_option(given, options, entry);
+      entry.name += "-" + options.find(given.key.text()).name;
+      for (const YamlNode& item : given.value.items()) entry.name += "-" + item.text();
+    }
+    map.blame([&] { command->validate(); });
+    if (cases.size() == max_launches) throw map.error(fmt::format("this is over the limit of {} jobs", max_launches));
+    cases.push_back(std::move(entry));
+  }
+}
+
+}  // namespace
+
+Campaign read_campaign(const Path& file) {
+  const YamlNode root = read_yaml(file);
+  root.allow_only({"name", "nodes", "ranks-per-node", "launches", "time-limit", "templates", "cases"});
+  Campaign campaign;
+  const auto name = root.find("name");
+  campaign.name = name ? name->parse(as_text("").parse) : file.stem().string();
+  Case common;
+  read_extent(root, common);
+  const YamlNode cases = root.at("cases");
+  for (const YamlNode& map : cases.items()) read_case(map, common, campaign.cases);
+  if (campaign.cases.empty()) throw cases.error("the campaign has no cases");
+  return campaign;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/files.hpp"
+#include "slurm/campaign.hpp"
+
+namespace gradgauge {
+
+// Unfolds the sweeps, and checks every case as its own command would. docs/configuration.md lists the keys.
+Campaign read_campaign(const Path& file);
+
+}  // namespace gradgauge

@@ -1,0 +1,98 @@
+#include "slurm/campaign.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "core/error.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr std::size_t longest_case_name = 200;  // file systems allow 255 bytes
+
+// 0 stands for a count that the case leaves to the site.
+std::vector<int> rank_counts(const Case& entry) {
+  return entry.ranks_per_node.empty() ? std::vector{0} : entry.ranks_per_node;
+}
+
+void check_cases(const Campaign& campaign) {
+  std::size_t launches = 0;
+  std::map<std::string, std::string> origins;
+  for (const Case& entry : campaign.cases) {
+    launches += entry.nodes.size() * rank_counts(entry).size() * static_cast<std::size_t>(entry.launches);
+    if (launches > max_launches) {
+      throw bad_input("{}: this case takes the campaign over the limit of {} jobs", entry.origin, max_launches);
+    }
+    const std::string name = name_part(entry.name);
+    if (name.size() > longest_case_name) {
+      throw bad_input("{}: the name '{}' is over the limit of {} bytes", entry.origin, name, longest_case_name);
+    }
+    if (const auto [other, is_new] = origins.emplace(name, entry.origin); !is_new) {
+      throw bad_input("{}: the name '{}' is taken by {}. Give each case a 'name' of its own, and sweep no value twice",
+                      entry.origin, name, other->second);
+    }
+  }
+}
+
+std::vector<std::string> arguments_of(const Case& entry, const std::string& launch, const Site& site,
+                                      const OutputFolder& folder) {
+  std::vector<std::string> arguments = entry.arguments;
+  arguments.push_back(fmt::format("--threads={}", entry.threads.value_or(site.threads_per_rank)));
+  if (!entry.device.empty() || site.gpus_per_node > 0) {
+    arguments.push_back("--device=" + (entry.device.empty() ? "cuda" : entry.device));
+  }
+  if (!entry.snapshots.empty()) {
+    // Outside the output folder, its name keeps two runs of one campaign apart.
+    const Path parent = entry.snapshots.is_absolute() ? entry.snapshots / folder.root.filename() : entry.snapshots;
+    arguments.push_back("--snapshots=" + (parent / launch).string());
+  }
+  arguments.push_back("--out=" + OutputFolder::run_file(launch).string());
+  return arguments;
+}
+
+}  // namespace
+
+std::string name_part(std::string_view text) {
+  std::string part;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool inner_mark = !part.empty() && (letter == '-' || letter == '.');
+    part += byte >= 0x80 || std::isalnum(byte) != 0 || inner_mark ? letter : '_';
+  }
+  return part;
+}
+
+std::vector<Launch> expand(const Campaign& campaign, const Site& site, Launcher launcher, const OutputFolder& folder) {
+  check_cases(campaign);
+  const int usual_ranks = launcher == Launcher::slurm ? site.ranks_per_node : 1;
+  std::vector<Launch> launches;
+  const auto add = [&](const Case& entry, int nodes, int ranks, int round) {
+    const std::string name =
+        fmt::format("{}-n{}{}-{}", name_part(entry.name), nodes, ranks > 0 ? fmt::format("-r{}", ranks) : "", round);
+    launches.push_back({.name = name,
+                        .nodes = nodes,
+                        .ranks_per_node = ranks > 0 ? ranks : usual_ranks,
+                        .cpus_per_rank = std::max(site.cpus_per_rank, entry.threads.value_or(site.threads_per_rank)),
+                        .seconds = entry.seconds,
+                        .arguments = arguments_of(entry, name, site, folder)});
+  };
+  int rounds = 0;
+  for (const Case& entry : campaign.cases) rounds = std::max(rounds, entry.launches);
+  for (int round = 1; round <= rounds; ++round) {
+    for (const Case& entry : campaign.cases) {
+      if (round > entry.launches) continue;
+      for (const int nodes : entry.nodes) {
+        for (const int ranks : rank_counts(entry)) add(entry, nodes, ranks, round);
+      }
+    }
+  }
+  return launches;
+}
+
+double node_hours(int nodes, std::int64_t seconds) {
+  const std::int64_t minutes = (seconds + 59) / 60;
+  return static_cast<double>(nodes * minutes) / 60;
+}
+
+}  // namespace gradgauge

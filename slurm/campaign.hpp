@@ -1,0 +1,72 @@
+// A campaign, and the launches that it stands for.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/files.hpp"
+#include "slurm/site.hpp"
+
+namespace gradgauge {
+
+constexpr std::size_t max_launches = 1000;
+
+// One bench or train command. A sweep gives one Case for each of its points.
+struct Case {
+  std::string name;
+  std::string origin;                  // FILE:LINE, for messages
+  std::vector<std::string> arguments;  // such as {"bench", "allreduce", "--algorithm=ring"}
+  // Options that depend on the site or on the launch, and so are not among the arguments:
+  std::optional<int> threads;
+  std::string device;
+  Path snapshots;  // a relative one lies in the output folder
+
+  std::vector<int> nodes{1};
+  std::vector<int> ranks_per_node;  // empty for the site's
+  int launches = 1;
+  std::int64_t seconds = 1800;  // the time limit of one launch
+};
+
+struct Campaign {
+  std::string name;
+  std::vector<Case> cases;
+};
+
+enum class Launcher { slurm, local };
+
+// Where a campaign's files go. All but `root` are relative to it.
+struct OutputFolder {
+  Path root;  // absolute
+
+  static Path script(const std::string& job, Launcher launcher) {
+    return Path("jobs") / (job + (launcher == Launcher::slurm ? ".sbatch" : ".sh"));
+  }
+  static Path log(const std::string& job) { return Path("logs") / (job + ".log"); }
+  static Path run_file(const std::string& job) { return Path("runs") / (job + ".h5"); }
+};
+
+// One start of the program, and one job.
+struct Launch {
+  std::string name;  // CASE-nNODES[-rRANKS]-LAUNCH. It stays the same when a campaign gains cases, sizes or launches
+  int nodes = 1;
+  int ranks_per_node = 1;
+  int cpus_per_rank = 1;
+  std::int64_t seconds = 0;
+  std::vector<std::string> arguments;
+
+  int ranks() const { return nodes * ranks_per_node; }
+};
+
+// `text` as part of a file's or job's name: what a shell or Slurm would interpret becomes an underscore.
+std::string name_part(std::string_view text);
+
+// Every first launch comes before any second one, so that a drift of the machine spreads over all cases.
+// Locally, a node count is a rank count. Throws past max_launches, and when two launches would share a name.
+std::vector<Launch> expand(const Campaign& campaign, const Site& site, Launcher launcher, const OutputFolder& folder);
+
+// What a job may be charged at most. Slurm rounds a time limit up to whole minutes.
+double node_hours(int nodes, std::int64_t seconds);
+
+}  // namespace gradgauge

@@ -1,0 +1,141 @@
+#include "slurm/job_script.hpp"
+
+#include <array>
+
+#include "core/error.hpp"
+#include "slurm/shell.hpp"
+#include "slurm/time_limit.hpp"
+
+namespace gradgauge {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+// sbatch reads its lines by rules of its own: double quotes, with a backslash before any quote or backslash.
+std::string directive(std::string_view option, const std::string& value) {
+  if (value.empty()) return "";
+  std::string text = value;
+  if (shell_quoted(value) != value) {
+    text = "\"";
+    for (const char letter : value) text.append(letter == '"' || letter == '\\' ? "\\" : "").push_back(letter);
+    text += '"';
+  }
+  return fmt::format("#SBATCH --{}={}\n", option, text);
+}
+
+std::string common_directives(const std::string& job, int nodes, std::int64_t seconds, const Site& site,
+                              const OutputFolder& folder) {
+  // No such line can hold a line break. Submission names the folder on sbatch's command line as well.
+  const bool fits_a_line = folder.root.string().find_first_of("\r\n") == std::string::npos;
+  return directive("job-name", job) + directive("chdir", fits_a_line ? folder.root.string() : "") +
+         directive("output", OutputFolder::log(job).string()) + directive("open-mode", "append") +
+         directive("partition", site.partition) + directive("account", site.account) +
+         directive("time", time_limit_text(seconds)) + directive("nodes", std::to_string(nodes));
+}
+
+std::string extra_directives(const Texts& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += "#SBATCH " + line + "\n";
+  return text;
+}
+
+std::string prepare(const Site& site, const OutputFolder& folder) {
+  std::string text = fmt::format("cd {} || exit 2\n", shell_quoted(folder.root.string()));
+  if (!site.modules.empty()) text += "type module >/dev/null 2>&1 || source /etc/profile\n";
+  for (const std::string& name : site.modules) text += fmt::format("module load {} || exit 2\n", shell_quoted(name));
+  if (!site.setup.empty()) {
+    text += "set -e\n";
+    for (const std::string& code : site.setup) text.append(code).append(code.ends_with('\n') ? "" : "\n");
+    text += "set +e\n";
+  }
+  for (const auto& [name, value] : site.environment) text += fmt::format("export {}={}\n", name, shell_quoted(value));
+  return text;
+}
+
+// Other MPI libraries ignore these, and the user's own values win.
+std::string open_mpi_defaults(const Launch& launch) {
+  constexpr std::array<std::pair<const char*, const char*>, 6> defaults{
+      {{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+       {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+       {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+       {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+       {"PRTE_MCA_hwloc_default_binding_policy", "none"}}};
+  std::string text = "# Let Open MPI run as root, with several threads a rank, and with more ranks than cores.\n";
+  for (const auto& [name, value] : defaults) text += fmt::format("export {0}=${{{0}-{1}}}\n", name, value);
+  return text + fmt::format("(($(env -u OMP_NUM_THREADS nproc) >= {})) || export OMPI_MCA_mpi_yield_when_idle=1\n",
+                            std::int64_t{launch.ranks()} * launch.cpus_per_rank);
+}
+
+// Words on lines of at most about 100 columns.
+std::string command_text(const Texts& words) {
+  std::string text;
+  std::size_t line_start = 0;
+  for (const std::string& word : words) {
+    if (!text.empty() && text.size() - line_start + word.size() > 96) {
+      text += " \\\n   ";
+      line_start = text.size();
+    }
+    text.append(text.empty() ? "" : " ").append(shell_quoted(word));
+  }
+  return text;
+}
+
+Texts srun_words(const Launch& launch, const Site& site) {
+  // Without -K1 the other ranks wait for a dead one until the time limit. srun does not inherit --cpus-per-task.
+  Texts words{"srun",
+              "-K1",
+              "--export=ALL",
+              fmt::format("--ntasks={}", launch.ranks()),
+              fmt::format("--ntasks-per-node={}", launch.ranks_per_node),
+              fmt::format("--cpus-per-task={}", launch.cpus_per_rank)};
+  if (!site.mpi.empty()) words.push_back("--mpi=" + site.mpi);
+  if (site.gpus_per_node > 0) words.emplace_back("--gpu-bind=none");
+  words.insert(words.end(), site.srun.begin(), site.srun.end());
+  return words;
+}
+
+Texts mpirun_words(const Launch& launch) {
+  // --foreground lets Ctrl-C through to mpirun.
+  return {"timeout",
+          "--foreground",
+          "--kill-after=10",
+          std::to_string(launch.seconds),
+          "mpirun",
+          "-n",
+          std::to_string(launch.ranks())};
+}
+
+}  // namespace
+
+std::string launch_script(const Launch& launch, const Site& site, Launcher launcher, const OutputFolder& folder) {
+  const bool on_slurm = launcher == Launcher::slurm;
+  std::string text = "#!/bin/bash\n";
+  if (on_slurm) {
+    text += common_directives(launch.name, launch.nodes, launch.seconds, site, folder) +
+            directive("ntasks-per-node", std::to_string(launch.ranks_per_node)) +
+            directive("cpus-per-task", std::to_string(launch.cpus_per_rank));
+    if (site.gpus_per_node > 0) text += directive("gpus-per-node", std::to_string(site.gpus_per_node));
+    if (site.exclusive) text += "#SBATCH --exclusive\n";
+    // A second start would only refuse the run file of the first.
+    text += "#SBATCH --no-requeue\n" + extra_directives(site.sbatch);
+  }
+  text += fmt::format("\ntrap 'echo \"{}$?\"' EXIT\n", exit_status_prefix) + prepare(site, folder);
+  if (!on_slurm) text += "\n" + open_mpi_defaults(launch);
+  Texts program{site.program.string()};
+  program.insert(program.end(), launch.arguments.begin(), launch.arguments.end());
+  return text + fmt::format("\n{} \\\n  {}\n", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)),
+                            command_text(program));
+}
+
+std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder) {
+  std::string text = "#!/bin/bash\n";
+  if (launcher == Launcher::slurm) {
+    text += common_directives(report_job, 1, report_seconds, site, folder) + directive("ntasks", "1") +
+            extra_directives(site.report_sbatch.value_or(site.sbatch));
+  }
+  return text + fmt::format("\n{}\n{} report runs --out \"$PWD\"\n", prepare(site, folder),
+                            shell_quoted(site.program.string()));
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,21 @@
+// The text of job scripts. Each stands alone: it can be read, edited, and submitted or run again from any folder.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "slurm/campaign.hpp"
+#include "slurm/site.hpp"
+
+namespace gradgauge {
+
+constexpr const char* report_job = "report";
+constexpr std::int64_t report_seconds = 600;
+
+// A launch's log ends with this and a number, unless the script was killed.
+constexpr std::string_view exit_status_prefix = "exit status ";
+
+std::string launch_script(const Launch& launch, const Site& site, Launcher launcher, const OutputFolder& folder);
+std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder);
+
+}  // namespace gradgauge

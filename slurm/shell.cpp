@@ -1,0 +1,37 @@
+#include "slurm/shell.hpp"
+
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace gradgauge {
+
+std::string shell_quoted(std::string_view text) {
+  constexpr std::string_view harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@";
+  if (!text.empty() && text.find_first_not_of(harmless) == std::string_view::npos) return std::string(text);
+  std::string quoted = "'";
+  for (const char letter : text) {
+    quoted += letter;
+    if (letter == '\'') quoted += "\\''";
+  }
+  return quoted + "'";
+}
+
+ShellResult run_shell(const std::string& command) {
+  FILE* pipe = ::popen(("exec </dev/null 2>&1; " + command).c_str(), "r");
+  if (pipe == nullptr) throw bad_input("cannot start a shell: {}", std::strerror(errno));
+  ShellResult result;
+  for (int letter = std::fgetc(pipe); letter != EOF; letter = std::fgetc(pipe)) {
+    result.output += static_cast<char>(letter);
+  }
+  if (result.output.ends_with('\n')) result.output.pop_back();
+  const int status = ::pclose(pipe);
+  result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  return result;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gradgauge {
+
+// `text` as one word of a shell command, quoted only where it has to be.
+std::string shell_quoted(std::string_view text);
+
+struct ShellResult {
+  int status = 0;      // 127 when the command was not found; 128 + n for signal n
+  std::string output;  // standard output and error, without the last line break
+};
+
+ShellResult run_shell(const std::string& command);
+
+}  // namespace gradgauge

@@ -1,0 +1,81 @@
+#include "slurm/verdict.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "slurm/job_script.hpp"
+#include "store/run_file.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr int timed_out = 124;  // from timeout(1)
+
+struct LogSummary {
+  int status = 0;       // as the script saw it; 0 too if it was killed
+  std::string message;  // gradgauge's last, or else the last line with words in it
+};
+
+LogSummary read_log(const Path& file) {
+  constexpr std::string_view own_prefix = "gradgauge: ";
+  LogSummary log;
+  bool is_own = false;
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(exit_status_prefix)) {
+      log.status = std::atoi(line.c_str() + exit_status_prefix.size());
+    } else if (line.starts_with(own_prefix) && !line.starts_with("gradgauge: warning")) {
+      log.message = line.substr(own_prefix.size());
+      is_own = true;
+    } else if (!is_own && line.find_first_not_of("-* ") != std::string::npos) {
+      log.message = line;
+    }
+  }
+  return log;
+}
+
+std::int64_t wrong_elements(const Run& run) {
+  std::int64_t wrong = 0;
+  for (const Generation& generation : run.generations) {
+    for (const BenchCase& measured : generation.cases) wrong += measured.wrong;
+  }
+  return wrong;
+}
+
+}  // namespace
+
+Verdict judge(const std::string& job, const std::string& state, const OutputFolder& folder) {
+  const Path file = folder.root / OutputFolder::run_file(job);
+  const bool has_file = std::filesystem::exists(file);
+  Run run;
+  try {
+    if (has_file) run = read_run(file);
+  } catch (const Error& error) {
+    return {ExitCode::bad_input, error.what()};
+  }
+  if (const std::int64_t wrong = wrong_elements(run)) {
+    return {ExitCode::wrong_result, fmt::format("{} wrong element{}", wrong, wrong == 1 ? "" : "s")};
+  }
+  if (run.completed) return {};
+
+  const LogSummary log = read_log(folder.root / OutputFolder::log(job));
+  if (state == "TIMEOUT" || log.status == timed_out) return {ExitCode::stalled, "it reached its time limit"};
+  if (!state.empty() && state != "FAILED" && state != "COMPLETED") {
+    return {ExitCode::stalled, "Slurm ended it as " + state};
+  }
+  if (!run.failure.empty()) {
+    const bool is_own_code = log.status >= 1 && log.status <= 3;
+    return {is_own_code ? static_cast<ExitCode>(log.status) : ExitCode::stalled, run.failure};
+  }
+  const std::string last_words = log.message.empty() ? "" : ": " + log.message;
+  if (has_file) return {ExitCode::stalled, "its run file is incomplete" + last_words};
+  const bool was_lost = log.status == static_cast<int>(ExitCode::stalled) || log.status > 128;
+  return {was_lost ? ExitCode::stalled : ExitCode::bad_input, "it wrote no run file" + last_words};
+}
+
+ExitCode gravest(ExitCode first, ExitCode second) {
+  return first == ExitCode::done || second == ExitCode::done ? std::max(first, second) : std::min(first, second);
+}
+
+}  // namespace gradgauge
