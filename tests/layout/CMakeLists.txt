@@ -1,0 +1,1 @@
+add_test(NAME layout COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_includes ${PROJECT_SOURCE_DIR})
