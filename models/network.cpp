@@ -16,21 +16,6 @@ std::size_t total_count(const std::vector<NetworkTensor>& tensors, bool trainabl
   return count;
 }
 
-// 1×1 to `filters`, 3×3, 1×1 to four times as many, plus the shortcut.
-Node bottleneck(NetworkBuilder& builder, const std::string& name, const Node& x, int filters, int stride) {
-  auto first = builder.convolution(name + "_1", x, filters, 1, stride);
-  first.product.input_gradient = Write::add;  // the shortcut's share is there already
-  auto second = builder.convolution(name + "_2", builder.normalize(first), filters, 3, 1);
-  second.product.output.gradient_buffer = first.product.output.gradient_buffer;  // the other holds the shortcut's
-  const Node inner = builder.normalize(second);
-  if (x.flow.channels == 4 * filters) {
-    return builder.normalize_and_add(name, builder.convolution(name + "_3", inner, 4 * filters, 1, 1), x);
-  }
-  const auto projection = builder.convolution(name + "_0", x, 4 * filters, 1, stride);
-  const auto third = builder.convolution(name + "_3", inner, 4 * filters, 1, 1);
-  return builder.normalize_and_add(name, third, builder.normalize_shortcut(projection));
-}
-
 }  // namespace
 
 std::vector<TensorSpec> Network::gradients() const {
@@ -65,7 +50,7 @@ Network resnet50(int image_size, int classes) {
   for (std::size_t stage = 0; stage < blocks.size(); ++stage) {
     for (int block = 1; block <= blocks[stage]; ++block) {
       const int stride = stage > 0 && block == 1 ? 2 : 1;
-      x = bottleneck(builder, fmt::format("conv{}_block{}", stage + 2, block), x, 64 << stage, stride);
+      x = builder.bottleneck(fmt::format("conv{}_block{}", stage + 2, block), x, 64 << stage, stride);
     }
   }
   return builder.classify("predictions", builder.mean_pool("avg_pool", x), classes);

@@ -96,15 +96,21 @@ NetworkBuilder::Node NetworkBuilder::normalize(const Pending& x) {
   return {y.flow, describe("Activation", x.name + "_relu", {y.name}, relu_setting)};
 }
 
-NetworkBuilder::Node NetworkBuilder::normalize_shortcut(const Pending& x) {
-  return add_normalization(x, Activation::none, x.product.input.gradient_buffer, std::nullopt);
-}
+NetworkBuilder::Node NetworkBuilder::bottleneck(const std::string& name, const Node& x, int filters, int stride) {
+  const std::size_t outer_buffer = x.flow.gradient_buffer;
+  Pending first = convolution(name + "_1", x, filters, 1, stride);
+  first.product.input_gradient = Write::add;  // the shortcut's share is there already
+  Pending second = convolution(name + "_2", normalize(first), filters, 3, 1);
+  second.product.output.gradient_buffer = other_gradient_buffer(x.flow);
+  const Node inner = normalize(second);
 
-NetworkBuilder::Node NetworkBuilder::normalize_and_add(const std::string& block, const Pending& x,
-                                                       const Node& shortcut) {
-  const Node y = add_normalization(x, Activation::relu, shortcut.flow.gradient_buffer, shortcut.flow);
-  const std::string sum = describe("Add", block + "_add", {shortcut.name, y.name});
-  return {y.flow, describe("Activation", block + "_out", {sum}, relu_setting)};
+  std::optional<Pending> projection;
+  if (stride > 1 || x.flow.channels != 4 * filters) projection = convolution(name + "_0", x, 4 * filters, 1, stride);
+  const Pending third = convolution(name + "_3", inner, 4 * filters, 1, 1);
+  const Node shortcut = projection ? add_normalization(*projection, Activation::none, outer_buffer, std::nullopt) : x;
+  const Node y = add_normalization(third, Activation::relu, outer_buffer, shortcut.flow);
+  const std::string sum = describe("Add", name + "_add", {shortcut.name, y.name});
+  return {y.flow, describe("Activation", name + "_out", {sum}, relu_setting)};
 }
 
 Network NetworkBuilder::classify(const std::string& name, const Node& x, int classes) {

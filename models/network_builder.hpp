@@ -36,10 +36,10 @@ class NetworkBuilder {
   // Padded by size / 2 on each side.
   Pending convolution(const std::string& name, const Node& x, int filters, int size, int stride);
   Node normalize(const Pending& x);  // with ReLU
-  // The shortcut of a residual block whose shape changes: normalised, with no activation.
-  Node normalize_shortcut(const Pending& x);
-  // ReLU(normalised x + shortcut). The block's first convolution must have been marked Write::add.
-  Node normalize_and_add(const std::string& block, const Pending& x, const Node& shortcut);
+
+  // ResNet's block: 1×1 to `filters`, 3×3, 1×1 to four times as many, plus the shortcut. The stride is the first
+  // convolution's, and the shortcut's.
+  Node bottleneck(const std::string& name, const Node& x, int filters, int stride);
 
   // Ends the network with a dense layer and the softmax.
   Network classify(const std::string& name, const Node& x, int classes);

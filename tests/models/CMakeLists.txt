@@ -4,3 +4,4 @@ target_link_libraries(model_test_support PUBLIC test_support gradgauge::models)
 target_compile_options(model_test_support PRIVATE -O1)
 
 gradgauge_test(models_reference SOURCES reference_test.cpp LINKS model_test_support cpu_test_device LABELS reference)
+gradgauge_test(models SOURCES models_test.cpp LINKS model_test_support cpu_test_device)

@@ -1,0 +1,6 @@
+# Built once, and linked with each device.
+add_library(math_tests OBJECT math_fixture.cpp convolution_test.cpp math_test.cpp)
+target_link_libraries(math_tests PUBLIC test_support)
+
+gradgauge_test(math LINKS math_tests cpu_test_device)
+gradgauge_test(math_threads SOURCES cpu_threads_test.cpp LINKS math_tests)

@@ -1,0 +1,133 @@
+// The three products of a convolution against plain loops in double precision.
+#include <algorithm>
+
+#include "core/random.hpp"
+#include "tests/kernels/math_fixture.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+struct Products {
+  std::vector<double> y;
+  std::vector<double> dx;
+  std::vector<double> dkernel;
+};
+
+Products naive(const Convolution& shape, const float* x, const float* kernel, const float* dy) {
+  const Window& w = shape.window;
+  Products products{std::vector<double>(shape.output().count()), std::vector<double>(w.input().count()),
+                    std::vector<double>(shape.kernel_count())};
+  double* dkernel = products.dkernel.data();
+  for (int row = 0; row < static_cast<int>(w.out_rows()); ++row) {
+    double* y = products.y.data() + row * shape.filters;
+    const int image = row / w.out_width() / w.out_height();
+    for (int tap = 0; tap < w.size * w.size; ++tap) {
+      const int in_y = row / w.out_width() % w.out_height() * w.stride - w.padding + tap / w.size;
+      const int in_x = row % w.out_width() * w.stride - w.padding + tap % w.size;
+      if (in_y < 0 || in_y >= w.height || in_x < 0 || in_x >= w.width) continue;
+      for (int c = 0; c < w.channels; ++c) {
+        const int in = ((image * w.height + in_y) * w.width + in_x) * w.channels + c;
+        double& dx = products.dx[in];
+        for (int f = 0; f < shape.filters; ++f) {
+          const int weight = (tap * w.channels + c) * shape.filters + f;
+          const double gradient = dy[row * shape.filters + f];
+          y[f] += static_cast<double>(x[in]) * kernel[weight];
+          dx += gradient * kernel[weight];
+          dkernel[weight] += gradient * x[in];
+        }
+      }
+    }
+  }
+  return products;
+}
+
+class Convolutions : public MathTest {
+ protected:
+  // Sums of some thousand floats, in any order.
+  static constexpr double tolerance = 5e-6;
+
+  // The scratch is sized for a batch with `spare` more images.
+  void check(const Convolution& shape, int spare = 0) {
+    const Window& w = shape.window;
+    SCOPED_TRACE(::testing::PrintToString(
+        std::vector{w.batch, w.height, w.width, w.channels, w.size, w.stride, w.padding, shape.filters}));
+    const auto x_values = random(w.input().count());
+    const auto kernel_values = random(shape.kernel_count());
+    const auto dy_values = random(shape.output().count());
+    Products expected = naive(shape, x_values.data(), kernel_values.data(), dy_values.data());
+
+    Convolution largest = shape;
+    largest.window.batch += spare;
+    const Guarded room = scratch(math.scratch_count(largest));
+    const Guarded x = input(x_values);
+    const Guarded kernel = input(kernel_values);
+    const Guarded dy = input(dy_values);
+    const Guarded y = output(dy_values.size());
+    const Guarded dx = output(x_values.size());
+    const Guarded dkernel = output(kernel_values.size());
+    const auto run = [&] {
+      math.convolve(shape, x.data(), kernel.data(), y.data(), room.data());
+      math.convolve_input_gradient(shape, dy.data(), kernel.data(), dx.data(), Write::overwrite, room.data());
+      math.convolve_kernel_gradient(shape, x.data(), dy.data(), dkernel.data(), room.data());
+      return std::vector{y.read(), dx.read(), dkernel.read()};
+    };
+    const auto first = run();
+    EXPECT_TRUE(close_to(y, expected.y, tolerance));
+    EXPECT_TRUE(close_to(dx, expected.dx, tolerance));
+    EXPECT_TRUE(close_to(dkernel, expected.dkernel, tolerance));
+    EXPECT_TRUE(run() == first) << "a second run gave other bits";
+
+    const Guarded sum = input(x_values);
+    math.convolve_input_gradient(shape, dy.data(), kernel.data(), sum.data(), Write::add, room.data());
+    for (std::size_t i = 0; i < x_values.size(); ++i) expected.dx[i] += x_values[i];
+    EXPECT_TRUE(close_to(sum, expected.dx, tolerance));
+  }
+};
+
+// Shapes are {{batch, height, width, channels, size, stride, padding}, filters}.
+
+TEST_F(Convolutions, Dense) {
+  check({{1, 1, 1, 1}, 1});
+  check({{5, 1, 1, 3}, 4});
+  check({{1, 1, 1, 1031}, 1033});
+  check({{33, 1, 1, 785}, 131}, 7);
+  check({{301, 1, 1, 517}, 10});
+}
+
+TEST_F(Convolutions, OneByOne) {
+  check({{7, 9, 11, 37}, 67});
+  check({{7, 9, 12, 67, 1, 2}, 131});
+  check({{9, 41, 37, 33, 1, 2}, 19}, 1);
+}
+
+TEST_F(Convolutions, SmallMapsWhereMostTapsArePadding) {
+  check({{17, 1, 1, 97, 3, 1, 1}, 83});
+  check({{13, 2, 2, 65, 3, 1, 1}, 97}, 19);
+  check({{5, 1, 7, 33, 3, 1, 1}, 49});
+  check({{67, 5, 4, 19, 3, 1, 1}, 35});
+  check({{2, 2, 3, 17, 7, 2, 3}, 5});
+}
+
+TEST_F(Convolutions, LargeMaps) {
+  check({{3, 29, 23, 17, 3, 1, 1}, 21});
+  check({{1, 2, 1501, 17, 3, 1, 1}, 35});  // a line longer than any chunk
+  check({{5, 28, 28, 1, 3}, 33});
+  check({{2, 13, 15, 18, 3}, 40});
+  check({{5, 33, 30, 3, 7, 2, 3}, 19});
+}
+
+TEST_F(Convolutions, RandomGeometries) {
+  const RandomStream stream{7};
+  std::uint64_t position = 0;
+  const auto draw = [&](int low, int high) { return low + static_cast<int>(stream.below(position++, high - low + 1)); };
+  for (int trial = 0; trial < 100; ++trial) {
+    const int size = draw(1, 4);
+    const int padding = draw(0, size - 1);
+    const int least = std::max(1, size - 2 * padding);
+    check({{draw(1, 4), draw(least, 7), draw(least, 7), draw(12, 20), size, draw(1, 3), padding}, draw(1, 9)},
+          draw(0, 3));
+  }
+}
+
+}  // namespace
+}  // namespace gradgauge::testing

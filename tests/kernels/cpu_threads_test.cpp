@@ -1,0 +1,34 @@
+// Runs the tests of Math on several CPU threads, and checks what only a CPU device promises.
+#include <limits>
+
+#include "tests/kernels/math_fixture.hpp"
+#include "tests/support/support.hpp"
+#include "tests/support/test_device.hpp"
+
+namespace gradgauge::testing {
+
+// Six can be split by images, by channels or by both, and leaves some threads idle.
+std::unique_ptr<Device> test_device() { return make_cpu_device(6); }
+
+namespace {
+
+TEST_F(MathTest, FlushesDenormalsOnEveryThreadButNotForTheCaller) {
+  constexpr std::size_t count = 50000;
+  const Guarded x = input(std::vector(count, std::numeric_limits<float>::min()));
+  const Guarded y = output(count);
+  math.axpby(0.5F, x.data(), 0, y.data(), count);
+#if defined(__x86_64__) || defined(__aarch64__)
+  EXPECT_TRUE(close_to(y, std::vector<double>(count), 0));
+#endif
+  const volatile float least = std::numeric_limits<float>::min();
+  EXPECT_GT(least / 2, 0);
+}
+
+TEST(CpuDevice, NamesItsLibraries) { EXPECT_TRUE(mentions(make_cpu_device(1)->info().libraries, {"; Highway 1."})); }
+
+TEST(CpuDevice, RefusesZeroThreads) {
+  EXPECT_TRUE(fails_with([] { make_cpu_device(0); }, {"threads", "at least 1"}));
+}
+
+}  // namespace
+}  // namespace gradgauge::testing

@@ -1,0 +1,301 @@
+// Math's operations, apart from the convolutions, against plain loops in double precision.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "tests/kernels/math_fixture.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+using Doubles = std::vector<double>;
+
+constexpr std::array<std::size_t, 4> counts{1, 7, 259, 40009};
+constexpr std::array<Table, 6> tables{{{1, 1}, {1, 37}, {7, 3}, {2, 9001}, {131, 131}, {4099, 5}}};
+
+std::string name_of(Table shape) { return std::to_string(shape.rows) + " rows of " + std::to_string(shape.channels); }
+
+Doubles widened(const std::vector<float>& values) { return {values.begin(), values.end()}; }
+
+double activated(Activation activation, double value) {
+  return activation == Activation::relu ? std::max(value, 0.0) : value;
+}
+
+Doubles through_activation(Activation activation, const std::vector<float>& y, const std::vector<float>& dy) {
+  Doubles passed = widened(dy);
+  for (std::size_t i = 0; i < y.size(); ++i) passed[i] *= activation == Activation::relu && y[i] == 0 ? 0 : 1;
+  return passed;
+}
+
+Doubles column_sums(Table shape, const Doubles& values) {
+  Doubles sums(shape.channels);
+  for (std::size_t i = 0; i < values.size(); ++i) sums[i % shape.channels] += values[i];
+  return sums;
+}
+
+TEST_F(MathTest, Axpby) {
+  for (const std::size_t count : counts) {
+    const auto x_values = random(count, 1, 2);
+    const Guarded x = input(x_values);
+    const Guarded y = output(count);
+    math.axpby(3, x.data(), 0, y.data(), count);
+    math.axpby(0.25F, x.data(), -0.5F, y.data(), count);
+    Doubles expected = widened(x_values);
+    for (double& value : expected) value *= -1.25;
+    EXPECT_TRUE(close_to(y, expected)) << count;
+  }
+}
+
+TEST_F(MathTest, Adam) {
+  const AdamStep step{.step_size = 0.5F, .m_rate = 0.1F, .v_rate = 0.001F, .epsilon = 0.01F};
+  for (const std::size_t count : counts) {
+    const Guarded gradients = input(random(count));
+    const Guarded weights = input(random(count, 5, 6));
+    const Guarded m = input(random(count, 0.5, 1));
+    const Guarded v = input(random(count, 0.1, 1));
+    const Doubles g = widened(gradients.read());
+    Doubles new_weights = widened(weights.read());
+    Doubles new_m = widened(m.read());
+    Doubles new_v = widened(v.read());
+    for (std::size_t i = 0; i < count; ++i) {
+      new_m[i] += 0.1 * (g[i] - new_m[i]);
+      new_v[i] += 0.001 * (g[i] * g[i] - new_v[i]);
+      new_weights[i] -= 0.5 * new_m[i] / (std::sqrt(new_v[i]) + 0.01);
+    }
+    math.adam(step, gradients.data(), weights.data(), m.data(), v.data(), count);
+    EXPECT_TRUE(close_to(weights, new_weights)) << count;
+    EXPECT_TRUE(close_to(m, new_m)) << count;
+    EXPECT_TRUE(close_to(v, new_v)) << count;
+  }
+}
+
+TEST_F(MathTest, Bias) {
+  for (const Table shape : tables) {
+    for (const Activation activation : {Activation::none, Activation::relu}) {
+      SCOPED_TRACE(name_of(shape));
+      const auto bias = random(shape.channels);
+      auto x = random(shape.count());
+      x[0] = -bias[0];  // exactly 0 passes no gradient through a ReLU
+      Doubles expected(x.size());
+      for (std::size_t i = 0; i < x.size(); ++i) expected[i] = activated(activation, x[i] + bias[i % shape.channels]);
+      const Guarded y = input(x);
+      const Guarded device_bias = input(bias);
+      math.add_bias(shape, device_bias.data(), activation, y.data());
+      EXPECT_TRUE(close_to(y, expected));
+
+      const Guarded dy = input(random(shape.count()));
+      const Doubles passed = through_activation(activation, y.read(), dy.read());
+      const Guarded dbias = output(shape.channels);
+      const Guarded room = scratch(math.scratch_count(shape));
+      math.add_bias_backward(shape, activation, y.data(), dy.data(), dbias.data(), room.data());
+      EXPECT_TRUE(close_to(dy, passed, 0));
+      EXPECT_TRUE(close_to(dbias, column_sums(shape, passed)));
+    }
+  }
+}
+
+TEST_F(MathTest, ReluKeepsANan) {
+  const Guarded y = output(67);
+  const Guarded bias = input(random(67));
+  math.add_bias({1, 67}, bias.data(), Activation::relu, y.data());
+  for (const float value : y.read()) EXPECT_TRUE(std::isnan(value));
+}
+
+class BatchNorms : public MathTest {
+ protected:
+  // x lies around `center`. Rounding its mean to a float costs accuracy in proportion.
+  void check(Table shape, Activation activation, bool with_shortcut, double center = 1) {
+    SCOPED_TRACE(name_of(shape));
+    const std::size_t channels = shape.channels;
+    const auto n = static_cast<double>(shape.rows);
+    const double tolerance = 3e-6 * center;
+    const auto x_values = random(shape.count(), center - 1, center + 1);
+    const auto shortcut_values = random(shape.count());
+    const auto bias = random(channels);
+    const auto gamma = random(channels, 0.5, 2);
+    const auto beta = random(channels);
+    const Guarded x = input(x_values), shortcut = input(shortcut_values), y = output(shape.count());
+    const Guarded device_bias = input(bias), device_gamma = input(gamma), device_beta = input(beta);
+    const Guarded moving_mean = input(random(channels)), moving_variance = input(random(channels, 0.5, 2));
+    const Guarded saved_mean = output(channels), saved_inverse = output(channels);
+    const Guarded room = scratch(math.scratch_count(shape));
+    const BatchNorm norm{device_bias.data(),
+                         device_gamma.data(),
+                         device_beta.data(),
+                         moving_mean.data(),
+                         moving_variance.data(),
+                         saved_mean.data(),
+                         saved_inverse.data(),
+                         0.0625F,
+                         0.25F,
+                         activation};
+
+    Doubles normalised(shape.count());
+    const auto check_forward = [&](Mode mode, const Doubles& mean, const Doubles& variance) {
+      Doubles expected(shape.count());
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        const std::size_t c = i % channels;
+        normalised[i] = (static_cast<double>(x_values[i]) + bias[c] - mean[c]) / std::sqrt(variance[c] + norm.epsilon);
+        expected[i] =
+            activated(activation, gamma[c] * normalised[i] + beta[c] + (with_shortcut ? shortcut_values[i] : 0));
+      }
+      math.batch_norm(shape, norm, mode, x.data(), with_shortcut ? shortcut.data() : nullptr, y.data(), room.data());
+      EXPECT_TRUE(close_to(y, expected, tolerance));
+    };
+    Doubles new_mean = widened(moving_mean.read());
+    Doubles new_variance = widened(moving_variance.read());
+    check_forward(Mode::inference, new_mean, new_variance);
+
+    Doubles mean = column_sums(shape, widened(x_values));
+    Doubles variance(channels);
+    for (std::size_t i = 0; i < x_values.size(); ++i) {
+      variance[i % channels] += std::pow(x_values[i] - mean[i % channels] / n, 2) / n;
+    }
+    for (std::size_t c = 0; c < channels; ++c) {
+      mean[c] = mean[c] / n + bias[c];
+      new_mean[c] = 0.75 * new_mean[c] + 0.25 * mean[c];
+      new_variance[c] = 0.75 * new_variance[c] + 0.25 * (n > 1 ? variance[c] * n / (n - 1) : 0);
+    }
+    check_forward(Mode::training, mean, variance);
+    EXPECT_TRUE(close_to(moving_mean, new_mean));
+    EXPECT_TRUE(close_to(moving_variance, new_variance));
+    if (shape.rows == 1) return;  // dx and dgamma are 0, which leaves no scale to compare by
+
+    const Guarded dy = input(random(shape.count())), dgamma = output(channels), dbeta = output(channels);
+    const Doubles passed = through_activation(activation, y.read(), dy.read());
+    Doubles products = passed;
+    for (std::size_t i = 0; i < products.size(); ++i) products[i] *= normalised[i];
+    const Doubles beta_sums = column_sums(shape, passed);
+    const Doubles gamma_sums = column_sums(shape, products);
+    Doubles dx(shape.count());
+    for (std::size_t i = 0; i < dx.size(); ++i) {
+      const std::size_t c = i % channels;
+      dx[i] = gamma[c] / std::sqrt(variance[c] + norm.epsilon) *
+              (passed[i] - beta_sums[c] / n - normalised[i] * gamma_sums[c] / n);
+    }
+    math.batch_norm_backward(shape, norm, y.data(), dy.data(), x.data(), dgamma.data(), dbeta.data(), room.data());
+    EXPECT_TRUE(close_to(dy, passed, 0));
+    EXPECT_TRUE(close_to(dbeta, beta_sums));
+    EXPECT_TRUE(close_to(dgamma, gamma_sums, tolerance));
+    EXPECT_TRUE(close_to(x, dx, tolerance));
+  }
+};
+
+TEST_F(BatchNorms, EveryForm) {
+  for (const Table shape : tables) {
+    check(shape, Activation::none, false);
+    check(shape, Activation::relu, false);
+    check(shape, Activation::relu, true);
+  }
+}
+
+TEST_F(BatchNorms, KeepsASmallVarianceBesideALargeMean) { check({4099, 5}, Activation::none, true, 1000); }
+
+TEST_F(MathTest, MaxPoolGivesTiesToTheFirstAndCountsThePadding) {
+  for (const Window w : {Window{1, 1, 1, 1, 3, 2, 1}, Window{2, 7, 9, 5, 2, 2}, Window{5, 13, 10, 37, 3, 2, 1},
+                         Window{2, 5, 4, 3, 3, 1, 2}}) {
+    SCOPED_TRACE(name_of(w.input()));
+    auto x_values = random(w.input().count(), -4, 2);
+    for (float& value : x_values) value = std::round(value);
+    const auto dy_values = random(w.out_rows() * w.channels);
+    Doubles largest(dy_values.size(), -HUGE_VAL);
+    Doubles expected_dx(x_values.size());
+    for (int out = 0; out < static_cast<int>(largest.size()); ++out) {
+      const int row = out / w.channels;
+      int winner = -1;
+      for (int tap = 0; tap < w.size * w.size; ++tap) {
+        const int in_y = row / w.out_width() % w.out_height() * w.stride - w.padding + tap / w.size;
+        const int in_x = row % w.out_width() * w.stride - w.padding + tap % w.size;
+        const bool inside = in_y >= 0 && in_y < w.height && in_x >= 0 && in_x < w.width;
+        const int in =
+            ((row / w.out_width() / w.out_height() * w.height + in_y) * w.width + in_x) * w.channels + out % w.channels;
+        const double value = inside ? x_values[in] : 0;
+        if (value <= largest[out]) continue;
+        largest[out] = value;
+        winner = inside ? in : -1;
+      }
+      if (winner >= 0) expected_dx[winner] += dy_values[out];
+    }
+    const Guarded x = input(x_values), dy = input(dy_values);
+    const Guarded y = output(largest.size()), winners = output(largest.size()), dx = output(x_values.size());
+    math.max_pool(w, x.data(), y.data(), winners.data());
+    math.max_pool_backward(w, dy.data(), winners.data(), dx.data());
+    EXPECT_TRUE(close_to(y, largest, 0));
+    EXPECT_TRUE(close_to(dx, expected_dx));
+  }
+}
+
+TEST_F(MathTest, MeanPool) {
+  for (const auto& [shape, positions] : {std::pair{Table{1, 1}, 1}, {{3, 67}, 1}, {{7, 67}, 49}}) {
+    SCOPED_TRACE(name_of(shape));
+    const auto x_values = random(shape.count() * positions);
+    const auto dy_values = random(shape.count());
+    Doubles mean(shape.count());
+    Doubles spread(x_values.size());
+    for (std::size_t in = 0; in < x_values.size(); ++in) {
+      const std::size_t out = in / shape.channels / positions * shape.channels + in % shape.channels;
+      mean[out] += static_cast<double>(x_values[in]) / positions;
+      spread[in] = static_cast<double>(dy_values[out]) / positions;
+    }
+    const Guarded x = input(x_values), dy = input(dy_values), y = output(mean.size()), dx = output(spread.size());
+    math.mean_pool(shape, positions, x.data(), y.data());
+    math.mean_pool_backward(shape, positions, dy.data(), dx.data());
+    EXPECT_TRUE(close_to(y, mean));
+    EXPECT_TRUE(close_to(dx, spread));
+  }
+}
+
+class CrossEntropy : public MathTest {
+ protected:
+  // Returns the loss and the accuracy.
+  std::vector<float> run(Table shape, const std::vector<float>& logits, const std::vector<std::int32_t>& labels,
+                         const Guarded& dlogits) {
+    const auto device_labels = device->array<std::int32_t>(labels.size());
+    device->write<std::int32_t>(device_labels.data(), labels);
+    const Guarded z = input(logits), metrics = output(2), room = scratch(math.scratch_count(shape));
+    math.softmax_cross_entropy(shape, z.data(), device_labels.data(), dlogits.data(), metrics.data(), room.data());
+    return metrics.read();
+  }
+};
+
+TEST_F(CrossEntropy, MatchesTheFormulaOnLogitsThatWouldOverflow) {
+  for (const Table shape : tables) {
+    SCOPED_TRACE(name_of(shape));
+    const auto logits = random(shape.count(), 195, 205);
+    const auto rows = static_cast<double>(shape.rows);
+    std::vector<std::int32_t> labels(shape.rows);
+    Doubles gradient(shape.count());
+    double loss = 0;
+    double hits = 0;
+    for (std::size_t row = 0; row < shape.rows; ++row) {
+      const float* z = logits.data() + row * shape.channels;
+      const int label = labels[row] = static_cast<int>(row * 7 % shape.channels);
+      double sum = 0;
+      for (int c = 0; c < shape.channels; ++c) sum += std::exp(static_cast<double>(z[c]));
+      for (int c = 0; c < shape.channels; ++c) {
+        gradient[row * shape.channels + c] = (std::exp(static_cast<double>(z[c])) / sum - (c == label ? 1 : 0)) / rows;
+      }
+      loss += (std::log(sum) - z[label]) / rows;
+      hits += std::max_element(z, z + shape.channels) == z + label ? 1 : 0;
+    }
+    const Guarded dlogits = output(shape.count());
+    const std::vector<float> metrics = run(shape, logits, labels, dlogits);
+    EXPECT_NEAR(metrics[0], loss, 1e-5);
+    EXPECT_FLOAT_EQ(metrics[1], static_cast<float>(hits / rows));
+    EXPECT_TRUE(close_to(dlogits, gradient));
+  }
+}
+
+TEST_F(CrossEntropy, ClipsNoProbability) { EXPECT_FLOAT_EQ(run({1, 2}, {500, -500}, {1}, output(2))[0], 1000); }
+
+TEST_F(CrossEntropy, CountsTheFirstOfEqualLogits) {
+  EXPECT_EQ(run({1, 3}, {0, 2, 2}, {1}, output(3))[1], 1);
+  EXPECT_EQ(run({1, 3}, {0, 2, 2}, {2}, output(3))[1], 0);
+}
+
+TEST_F(CrossEntropy, GivesNanForALabelOutOfRange) {
+  for (const int label : {-1, 2, 1 << 30}) EXPECT_TRUE(std::isnan(run({2, 2}, {1, 2, 3, 4}, {0, label}, output(4))[0]));
+}
+
+}  // namespace
+}  // namespace gradgauge::testing
