@@ -12,8 +12,9 @@ namespace {
 using Texts = std::vector<std::string>;
 
 // sbatch reads its lines by rules of its own: double quotes, with a backslash before any quote or backslash.
+// They cannot hold a line break, so submission names the paths on sbatch's command line as well.
 std::string directive(std::string_view option, const std::string& value) {
-  if (value.empty()) return "";
+  if (value.empty() || value.find_first_of("\r\n") != std::string::npos) return "";
   std::string text = value;
   if (shell_quoted(value) != value) {
     text = "\"";
@@ -25,10 +26,8 @@ std::string directive(std::string_view option, const std::string& value) {
 
 std::string common_directives(const std::string& job, int nodes, std::int64_t seconds, const Site& site,
                               const OutputFolder& folder) {
-  // No such line can hold a line break. Submission names the folder on sbatch's command line as well.
-  const bool fits_a_line = folder.root.string().find_first_of("\r\n") == std::string::npos;
-  return directive("job-name", job) + directive("chdir", fits_a_line ? folder.root.string() : "") +
-         directive("output", OutputFolder::log(job).string()) + directive("open-mode", "append") +
+  return directive("job-name", job) + directive("chdir", folder.root.string()) +
+         directive("output", log_pattern(job, folder)) + directive("open-mode", "append") +
          directive("partition", site.partition) + directive("account", site.account) +
          directive("time", time_limit_text(seconds)) + directive("nodes", std::to_string(nodes));
 }
@@ -107,6 +106,16 @@ Texts mpirun_words(const Launch& launch) {
 }
 
 }  // namespace
+
+// Slurm expands %j and the like, also in the working folder of a relative name. A backslash anywhere turns that off,
+// and is itself dropped unless doubled.
+std::string log_pattern(const std::string& job, const OutputFolder& folder) {
+  const std::string path = (folder.root / OutputFolder::log(job)).string();
+  const char doubled = path.find('\\') == std::string::npos ? '%' : '\\';
+  std::string pattern;
+  for (const char letter : path) pattern.append(letter == doubled ? 2 : 1, letter);
+  return pattern;
+}
 
 std::string launch_script(const Launch& launch, const Site& site, Launcher launcher, const OutputFolder& folder) {
   const bool on_slurm = launcher == Launcher::slurm;

@@ -10,6 +10,7 @@
 
 #include "core/clock.hpp"
 #include "core/error.hpp"
+#include "slurm/job_script.hpp"
 #include "slurm/shell.hpp"
 
 namespace gradgauge {
@@ -58,10 +59,11 @@ std::map<std::string, std::string> states_by_id(const std::string& answer) {
 QueuedJob submit(const std::string& job, const std::vector<QueuedJob>& after, const Site& site,
                  const OutputFolder& folder) {
   // A user's SBATCH_ variables would win over the script's lines.
-  std::string command = "unset SBATCH_JOB_NAME SBATCH_OUTPUT SBATCH_ERROR SBATCH_TIMELIMIT SBATCH_WAIT";
+  std::string command = "unset SBATCH_JOB_NAME SBATCH_ERROR SBATCH_TIMELIMIT SBATCH_WAIT";
   if (!site.partition.empty()) command += " SBATCH_PARTITION";
   if (!site.account.empty()) command += " SBATCH_ACCOUNT";
-  command += "; sbatch --parsable --chdir=" + shell_quoted(folder.root.string());
+  command += "; sbatch --parsable --chdir=" + shell_quoted(folder.root.string()) +
+             " --output=" + shell_quoted(log_pattern(job, folder));
   if (!after.empty()) command += " --dependency=afterany:" + ids_of(after, ":");
   const Path script = OutputFolder::script(job, Launcher::slurm);
   const ShellResult answer = run_shell(command + " " + shell_quoted((folder.root / script).string()));
