@@ -1,7 +1,15 @@
 // Everything that is written as JSON, so that the library's header is compiled once.
+#include "analysis/json.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/summary.hpp"
+#include "analysis/conditions.hpp"
+#include "analysis/scaling.hpp"
+#include "analysis/study.hpp"
+#include "analysis/wording.hpp"
 
 namespace gradgauge {
 namespace {
@@ -65,7 +73,150 @@ Json object_of(const TrainingSummary& summary) {
   return object;
 }
 
+template <class Summary>
+Json pooled_object_of(const Point<Summary>& point) {
+  Json object = object_of(point);
+  object["system"] = point.conditions.at("system");
+  object["files"] = point.files;
+  object["sample_kind"] = point.sample_kind;
+  object["sample_count"] = point.timing ? point.timing->seconds.samples : 0;
+  return object;
+}
+
+Json object_of(const ScalingCurve& curve) {
+  Json points = Json::array();
+  for (const ScalingPoint& point : curve.points) {
+    points.push_back({{"ranks", point.measured->layout.ranks},
+                      {"nodes", point.measured->layout.nodes},
+                      {"samples_per_s", median_or_null(point.measured->samples_per_second())},
+                      {"speedup", median_or_null(point.speedup)},
+                      {"efficiency", median_or_null(point.efficiency)},
+                      {"marks", point.marks},
+                      {"files", point.measured->files}});
+  }
+  return {{"case", curve.points.front().measured->workload},
+          {"label", curve.label},
+          {"scaling", curve.strong ? "strong" : "weak"},
+          {"base_ranks", curve.base != nullptr ? Json(curve.base->layout.ranks) : Json()},
+          {"points", points}};
+}
+
+Json object_of(const Launch& launch, const Study& study) {
+  return {{"file", launch.file},       {"started", launch.started},   {"completed", launch.completed},
+          {"failure", launch.failure}, {"marks", launch.marks},       {"system", study.system_name(launch.system)},
+          {"hosts", launch.hosts},     {"warnings", launch.warnings}, {"provenance", launch.provenance}};
+}
+
+void add_gbench_rates(Json& row, const BenchSummary& summary, double mean_seconds) {
+  row["iterations"] = summary.iterations;
+  if (summary.algbw()) row["bytes_per_second"] = static_cast<double>(summary.bytes) / mean_seconds;
+}
+
+void add_gbench_rates(Json& row, const TrainingSummary& summary, double mean_seconds) {
+  row["iterations"] = summary.steps;
+  row["items_per_second"] = summary.samples_per_step / mean_seconds;
+}
+
+template <class Summary>
+void add_gbench_family(const std::string& name, const Selection<Summary>& repetitions, Json& rows) {
+  const std::size_t family = rows.empty() ? 0 : rows.back().at("family_index").get<std::size_t>() + 1;
+  for (std::size_t index = 0; index < repetitions.size(); ++index) {
+    const Summary& summary = *repetitions[index];
+    Json row{{"name", name},
+             {"family_index", family},
+             {"per_family_instance_index", 0},
+             {"run_name", name},
+             {"run_type", "iteration"},
+             {"repetitions", repetitions.size()},
+             {"repetition_index", index},
+             {"threads", 1}};
+    if (summary.timing) {
+      row["real_time"] = summary.timing->mean_seconds * 1e6;
+      row["cpu_time"] = summary.timing->mean_seconds * 1e6;
+      row["time_unit"] = "us";
+      add_gbench_rates(row, summary, summary.timing->mean_seconds);
+    } else {
+      row["error_occurred"] = true;
+      row["error_message"] = summary.marks.contains("wrong") ? "the result was wrong" : "nothing was timed";
+    }
+    if (!summary.marks.empty()) row["label"] = listed(summary.marks);
+    rows.push_back(std::move(row));
+  }
+}
+
+// Rows of one name are repetitions to compare.py, so a name holds the layout. Where it would still stand for points of
+// different conditions, it also holds what tells them apart.
+template <class Summary>
+void add_gbench_rows(const std::vector<Point<Summary>>& points, Json& rows) {
+  using P = Point<Summary>;
+  const auto name_of_point = [](const P& point) {
+    const Layout& layout = point.layout;
+    std::string name = fmt::format("{}/ranks:{}/nodes:{}", point.name, layout.ranks, layout.nodes);
+    if (layout.ranks_per_node.size() > 1) name += "/layout:" + uneven_layout(layout);
+    // compare.py reads a time from every row of a name that has one.
+    return name + (point.timing ? "" : "/error");
+  };
+  for (const Selection<P>& namesakes : group_by(select_all(points), name_of_point)) {
+    std::vector<TextMap> identities;
+    for (const P* point : namesakes) {
+      identities.push_back(point->conditions);
+      if constexpr (std::is_same_v<Summary, BenchSummary>) identities.back()["bytes"] = std::to_string(point->bytes);
+    }
+    std::map<std::string, Selection<Summary>> families;
+    for (std::size_t i = 0; i < namesakes.size(); ++i) {
+      std::string name = name_of_point(*namesakes[i]);
+      for (const auto& [key, value] : identities[i]) {
+        const auto differs = [&, &at = key, &own = value](const TextMap& other) { return value_of(other, at) != own; };
+        if (!value.empty() && std::any_of(identities.begin(), identities.end(), differs)) {
+          name += fmt::format("/{}:{}", key, value);
+        }
+      }
+      for (const Summary& repeat : namesakes[i]->repeats) families[name].push_back(&repeat);
+    }
+    for (const auto& [name, repetitions] : families) add_gbench_family(name, repetitions, rows);
+  }
+}
+
 }  // namespace
+
+std::string valid_utf8(const std::string& text) { return Json::parse(text_of(text)).get<std::string>(); }
+
+std::string report_json(const Study& study) {
+  Json report{{"format", "gradgauge-report"}, {"format_version", 1}};
+  for (const char* list : {"results", "scaling", "systems", "files", "unreadable"}) report[list] = Json::array();
+  for (const BenchPoint& point : study.cases) report["results"].push_back(pooled_object_of(point));
+  for (const TrainingPoint& point : study.trainings) report["results"].push_back(pooled_object_of(point));
+  for (const auto& workload : by_workload(study)) {
+    for (const ScalingCurve& curve : scaling_curves(workload)) report["scaling"].push_back(object_of(curve));
+  }
+  for (const System& system : study.systems) {
+    report["systems"].push_back({{"name", study.system_name(system)},
+                                 {"cluster", system.cluster},
+                                 {"gradgauge", system.build},
+                                 {"cpus", system.cpus},
+                                 {"gpus", system.gpus},
+                                 {"libraries", system.libraries}});
+  }
+  for (const Launch& launch : study.launches.read) report["files"].push_back(object_of(launch, study));
+  for (const Unreadable& bad : study.launches.unreadable) {
+    report["unreadable"].push_back({{"file", bad.file}, {"message", bad.message}});
+  }
+  return text_of(report, 2) + "\n";
+}
+
+std::string gbench_json(const Study& study) {
+  Json context{{"executable", "gradgauge"}};
+  if (!study.launches.read.empty()) {
+    const Launch& first = study.launches.read.front();
+    context["date"] = first.started;
+    context["host_name"] = first.hosts.empty() ? "" : first.hosts.front();
+  }
+  context["method"] = "real_time is the mean over iterations of the slowest rank's time; cpu_time repeats it";
+  Json rows = Json::array();
+  add_gbench_rows(study.cases, rows);
+  add_gbench_rows(study.trainings, rows);
+  return text_of({{"context", context}, {"benchmarks", rows}}, 2) + "\n";
+}
 
 std::string json_line(const BenchSummary& summary) { return text_of(object_of(summary)); }
 

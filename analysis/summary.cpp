@@ -101,6 +101,11 @@ std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ran
 
 }  // namespace
 
+Marks united(Marks marks, const Marks& more) {
+  marks.insert(more.begin(), more.end());
+  return marks;
+}
+
 Layout layout_of(const Generation& generation) {
   Layout layout{.ranks = static_cast<int>(generation.ranks.size())};
   std::map<int, int> ranks_of_node;

@@ -19,6 +19,8 @@ namespace gradgauge {
 // "partial" and "failed", which a run cannot know of itself while it prints its results.
 using Marks = std::set<std::string>;
 
+Marks united(Marks marks, const Marks& more);
+
 struct Layout {
   int ranks = 0;
   int nodes = 0;

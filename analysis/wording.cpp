@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/json.hpp"
+
 namespace gradgauge {
 namespace {
 
@@ -16,8 +18,10 @@ struct TimeUnit {
 // The bounds are where rounding reaches 1000 of the smaller unit.
 TimeUnit unit_for(double seconds) {
   if (seconds >= 0.9995) return {"s", 1};
-  return seconds >= 0.9995e-3 ? TimeUnit{"ms", 1e3} : TimeUnit{"us", 1e6};
+  return seconds >= 0.9995e-3 ? TimeUnit{"ms", 1e3} : TimeUnit{"µs", 1e6};
 }
+
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
 
 }  // namespace
 
@@ -65,21 +69,60 @@ std::string listed(const Marks& marks) { return joined({marks.begin(), marks.end
 
 std::string bracketed(const Marks& marks) { return marks.empty() ? "" : " [" + listed(marks) + "]"; }
 
+std::string uneven_layout(const Layout& layout) {
+  const std::vector<int>& counts = layout.ranks_per_node;
+  std::vector<std::string> terms;
+  for (auto first = counts.begin(); first != counts.end();) {
+    const auto nodes = std::count(first, counts.end(), *first);
+    terms.push_back(nodes == 1 ? std::to_string(*first) : fmt::format("{}x{}", nodes, *first));
+    first += nodes;
+  }
+  return joined(terms, "+");
+}
+
 std::string describe(const Layout& layout) {
   std::string text = counted(layout.ranks, "rank");
   if (layout.ranks > 1) text += " on " + counted(layout.nodes, "node");
-  const std::vector<int>& counts = layout.ranks_per_node;
-  if (counts.size() > 1) {
-    std::vector<std::string> terms;
-    for (auto first = counts.begin(); first != counts.end();) {
-      const auto nodes = std::count(first, counts.end(), *first);
-      terms.push_back(nodes == 1 ? std::to_string(*first) : fmt::format("{}x{}", nodes, *first));
-      first += nodes;
-    }
-    text += " (" + joined(terms, "+") + ")";
-  }
+  if (layout.ranks_per_node.size() > 1) text += " (" + uneven_layout(layout) + ")";
   if (layout.workers != layout.ranks) text += ", " + counted(layout.workers, "worker");
   return text;
+}
+
+std::string printable(const std::string& text) {
+  std::string line;
+  for (const char letter : valid_utf8(text)) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (code >= 0x20 && code != 0x7F) {
+      line += letter;
+    } else {
+      line += letter == '\n' ? "\\n" : fmt::format("\\x{:02x}", code);
+    }
+  }
+  return line;
+}
+
+std::size_t width_of(std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); }
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::size_t end = 0;
+    for (std::size_t taken = 0; end < text.size(); ++end) {
+      if (starts_character(text[end]) && taken++ == width) break;
+    }
+    const std::size_t space = end < text.size() ? text.rfind(' ', end) : std::string_view::npos;
+    const bool at_space = space != std::string_view::npos;
+    lines.emplace_back(text.substr(0, at_space ? space : end));
+    text.remove_prefix(at_space ? space + 1 : end);
+  }
+  return lines;
 }
 
 }  // namespace gradgauge

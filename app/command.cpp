@@ -1,6 +1,7 @@
 #include "app/command.hpp"
 
 #include "app/data_command.hpp"
+#include "app/report_command.hpp"
 #include "app/run_command.hpp"
 
 namespace gradgauge {
@@ -13,7 +14,7 @@ std::vector<std::unique_ptr<Command>> make_commands() {
 
   // train
 
-  // report
+  commands.push_back(make_report_command());
 
   commands.push_back(make_data_command());
 

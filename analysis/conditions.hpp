@@ -1,0 +1,43 @@
+// Ordering and naming the conditions that points were measured under.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+std::string value_of(const TextMap& conditions, const std::string& key);                   // empty if it has none
+std::optional<std::int64_t> number_of(const TextMap& conditions, const std::string& key);  // none if not whole
+TextMap without(TextMap conditions, std::initializer_list<std::string> keys);
+
+// Equal only for equal conditions. It sorts by algorithm, with `library` first, then by the rest, numbers by value.
+std::string sort_key(const TextMap& conditions);
+
+// Names each of a set of conditions by what tells it from the others. Marks are left to the caller.
+class Labels {
+ public:
+  explicit Labels(const std::vector<TextMap>& all);
+
+  // Of the conditions of `points`, without the `ignored` keys.
+  template <class P>
+  static Labels among(const std::vector<const P*>& points, std::initializer_list<std::string> ignored = {}) {
+    std::vector<TextMap> all;
+    all.reserve(points.size());
+    for (const P* point : points) all.push_back(without(point->conditions, ignored));
+    return Labels(all);
+  }
+
+  std::string operator()(const TextMap& conditions) const;  // "ring, threshold 4MiB"; empty if all are the same
+  const std::string& shared() const { return shared_; }     // what the labels leave out
+
+ private:
+  std::vector<std::string> keys_;
+  std::string shared_;
+};
+
+}  // namespace gradgauge

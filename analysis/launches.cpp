@@ -1,0 +1,117 @@
+#include "analysis/launches.hpp"
+
+#include <algorithm>
+
+#include "analysis/wording.hpp"
+#include "core/checksum.hpp"
+#include "core/error.hpp"
+#include "store/run_file.hpp"
+
+namespace gradgauge {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A UUID reads GPU-xxxxxxxx-..., or MIG-... for a slice of a card.
+std::string gpu_model(const std::string& gpu) {
+  std::string model = gpu.substr(0, std::min(gpu.rfind("GPU-"), gpu.rfind("MIG-")));
+  model.erase(model.find_last_not_of(" ,([") + 1);
+  return model;
+}
+
+// Two launches never have the same timings to the last bit, so an equal fingerprint means a copy.
+std::string fingerprint(const Launch& launch) {
+  Checksum sum;
+  const auto add = [&](const std::string& text) { sum.add(text.c_str(), text.size() + 1); };
+  add(launch.started);
+  add(launch.failure);
+  for (const auto& entry : launch.provenance) add(entry.second);
+  for (const std::string& host : launch.hosts) add(host);
+  for (const BenchSummary& summary : launch.cases) add(json_line(summary));
+  for (const TrainingSummary& summary : launch.trainings) add(json_line(summary));
+  return sum.hex();
+}
+
+class Search {
+ public:
+  void visit(const Path& path, bool named) {
+    try {
+      const bool is_folder = fs::is_directory(path);
+      if (!named && !is_folder && path.extension() != ".h5" && path.extension() != ".hdf5") return;
+      if (!is_folder && fs::exists(path) && !fs::is_regular_file(path)) {
+        throw bad_input("{} is neither a file nor a folder", path.string());
+      }
+      if (!visited_.insert(fs::canonical(path)).second) return;
+      if (is_folder) {
+        visit_folder(path);
+      } else if (named || is_run_file(path)) {
+        Launch launch = summarise_launch(path.lexically_normal().string(), read_run(path));
+        if (fingerprints_.insert(fingerprint(launch)).second) found.read.push_back(std::move(launch));
+      }
+    } catch (const fs::filesystem_error& error) {
+      found.unreadable.push_back({path.string(), fmt::format("{}: {}", path.string(), error.code().message())});
+    } catch (const std::bad_alloc&) {
+      found.unreadable.push_back({path.string(), path.string() + ": it does not fit in memory"});
+    } catch (const Error& error) {
+      found.unreadable.push_back({path.string(), error.what()});
+    }
+  }
+
+  Launches found;
+
+ private:
+  void visit_folder(const Path& folder) {
+    std::vector<Path> entries{fs::directory_iterator(folder), fs::directory_iterator()};
+    std::sort(entries.begin(), entries.end());
+    for (const Path& entry : entries) {
+      if (!entry.filename().string().starts_with('.')) visit(entry, false);
+    }
+  }
+
+  std::set<Path> visited_;
+  std::set<std::string> fingerprints_;
+};
+
+}  // namespace
+
+Launch summarise_launch(std::string file, const Run& run) {
+  Launch launch{.file = std::move(file),
+                .started = run.generations.empty() ? "" : run.generations.front().started,
+                .completed = run.completed,
+                .failure = run.failure,
+                .run_marks = {run.marks.begin(), run.marks.end()},
+                .provenance = run.provenance,
+                .warnings = run.warnings};
+  launch.system.cluster = launch.origin("slurm_cluster");
+  launch.system.build = joined({launch.origin("version"), launch.origin("commit")});
+  Marks ending;
+  if (!run.completed || !run.failure.empty()) ending.insert(run.failure.empty() ? "partial" : "failed");
+  launch.marks = united(launch.run_marks, ending);
+  const auto keep = [&](auto& results, auto result) {
+    result.marks = united(result.marks, ending);
+    launch.marks = united(launch.marks, result.marks);
+    results.push_back(std::move(result));
+  };
+
+  std::set<std::string> hosts;
+  for (const Generation& generation : run.generations) {
+    launch.layouts.push_back(layout_of(generation));
+    for (const RankRecord& rank : generation.ranks) {
+      if (hosts.insert(rank.host).second) launch.hosts.push_back(rank.host);
+      launch.system.cpus.insert(rank.cpu);
+      launch.system.libraries.insert(rank.libraries);
+      if (!rank.gpu.empty()) launch.system.gpus.insert(gpu_model(rank.gpu));
+    }
+    for (const BenchCase& measured : generation.cases) keep(launch.cases, summarise(run, generation, measured));
+    if (generation.training) keep(launch.trainings, summarise(run, generation, *generation.training));
+  }
+  return launch;
+}
+
+Launches read_launches(const std::vector<Path>& paths) {
+  Search search;
+  for (const Path& path : paths) search.visit(path, true);
+  return std::move(search.found);
+}
+
+}  // namespace gradgauge

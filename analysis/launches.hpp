@@ -1,0 +1,58 @@
+// Finding run files, and keeping of each only what a report needs.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/summary.hpp"
+#include "core/files.hpp"
+
+namespace gradgauge {
+
+// The hardware and software of a launch. Launches on different systems are never pooled.
+struct System {
+  std::string cluster;
+  std::string build;  // gradgauge's version and commit
+  std::set<std::string> cpus;
+  std::set<std::string> gpus;  // models
+  std::set<std::string> libraries;
+  bool operator==(const System&) const = default;
+};
+
+// One run file.
+struct Launch {
+  std::string file;
+  std::string started;
+  bool completed = false;
+  std::string failure;
+  Marks marks;      // of all its results
+  Marks run_marks;  // those that say what kind of run it was, such as "simulated"
+  TextMap provenance;
+  std::vector<std::string> warnings;
+  std::vector<std::string> hosts;  // in the order of the ranks, each once
+  std::vector<Layout> layouts;     // one for each generation
+  System system;
+  std::vector<BenchSummary> cases;
+  std::vector<TrainingSummary> trainings;
+
+  std::string origin(const std::string& key) const { return provenance.contains(key) ? provenance.at(key) : ""; }
+};
+
+struct Unreadable {
+  std::string file;
+  std::string message;  // names the file
+};
+
+struct Launches {
+  std::vector<Launch> read;
+  std::vector<Unreadable> unreadable;
+};
+
+Launch summarise_launch(std::string file, const Run& run);
+
+// Reads the files, and the *.h5 and *.hdf5 files anywhere below the folders, one at a time. In a folder, hidden names
+// and HDF5 files of other kinds are passed over. A launch counts once, however many names and copies it has.
+Launches read_launches(const std::vector<Path>& paths);
+
+}  // namespace gradgauge

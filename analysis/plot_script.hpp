@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/document.hpp"
+#include "core/files.hpp"
+
+namespace gradgauge {
+
+enum class ImageFormat { svg, png };
+
+// gnuplot commands that draw `plot` into `image`, an absolute path. Scripts may follow each other in one process.
+std::string plot_script(const Plot& plot, ImageFormat format, const Path& image);
+
+}  // namespace gradgauge

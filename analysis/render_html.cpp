@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include "analysis/render.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr std::string_view head = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: white; max-width: 1280px; margin: 0 auto;
+       padding: 1em 2em 4em; }
+h2 { margin-top: 1.8em; border-bottom: 1px solid #d0d7de; }
+h2, p, summary { overflow-wrap: anywhere; }
+p { max-width: 62em; margin: .5em 0; }
+a { color: #0072b2; }
+nav { display: flex; flex-wrap: wrap; gap: .2em 1.4em; }
+.warning { border-left: 4px solid #d55e00; background: #fff4ec; padding: .3em .8em; }
+details { margin: 1em 0; overflow-x: auto; }
+summary { font-weight: 600; cursor: pointer; }
+table { border-collapse: collapse; margin-top: .3em; font-size: 14px; font-variant-numeric: tabular-nums; }
+th, td { padding: .2em .7em; text-align: left; vertical-align: top; }
+th { border-bottom: 1px solid #57606a; vertical-align: bottom; }
+tbody tr:nth-child(even) { background: #f6f8fa; }
+.number { text-align: right; }
+td.number { white-space: nowrap; }
+td.marks { color: #a84300; font-weight: 600; }
+figure { display: inline-block; vertical-align: top; width: 620px; max-width: 100%; margin: 1em 16px 0 0;
+         break-inside: avoid; }
+figure svg { width: 100%; height: auto; }
+figcaption { font-size: 12px; color: #57606a; text-align: right; }
+@media print { nav, figcaption { display: none; } }
+</style>
+)";
+
+std::string escaped(const std::string& text) {
+  std::string safe;
+  for (const char letter : printable(text)) {
+    switch (letter) {
+      case '&': safe += "&amp;"; break;
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '"': safe += "&quot;"; break;
+      default: safe += letter;
+    }
+  }
+  return safe;
+}
+
+std::string_view class_of(const Column& column) {
+  if (column.kind == Column::Kind::text) return "";
+  return column.kind == Column::Kind::number ? R"( class="number")" : R"( class="marks")";
+}
+
+std::string html_of(const Note& note, const Drawings& /*drawings*/) {
+  return fmt::format("<p{}>{}</p>\n", note.is_warning ? R"( class="warning")" : "", escaped(note.text));
+}
+
+std::string html_of(const Table& table, const Drawings& /*drawings*/) {
+  std::string html = fmt::format("<details{}><summary>{}</summary>\n<table>\n<thead><tr>", table.folded ? "" : " open",
+                                 escaped(table.title));
+  for (const Column& column : table.columns)
+    html += fmt::format("<th{}>{}</th>", class_of(column), escaped(column.title));
+  html += "</tr></thead>\n<tbody>\n";
+  for (const auto& row : table.rows) {
+    html += "<tr>";
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const bool no_figure = row[i].empty() && table.columns[i].kind == Column::Kind::number;
+      html += fmt::format("<td{}>{}</td>", class_of(table.columns[i]), no_figure ? "–" : escaped(row[i]));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</tbody>\n</table>\n</details>\n";
+}
+
+std::string html_of(const Plot& plot, const Drawings& drawings) {
+  const auto found = drawings.svg.find(plot.name);
+  if (found == drawings.svg.end()) return "";
+  const std::string_view svg = found->second;
+  return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}</figcaption></figure>)", escaped(plot.title),
+                     svg.substr(svg.find("<svg")), plot.name);
+}
+
+}  // namespace
+
+std::string render_html(const Document& document, const Drawings& drawings) {
+  std::string html =
+      fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n<nav>\n", head, escaped(document.title));
+  for (std::size_t i = 0; i < document.sections.size(); ++i) {
+    html += fmt::format("<a href=\"#section-{}\">{}</a>\n", i, escaped(document.sections[i].title));
+  }
+  html += "</nav>\n";
+  for (std::size_t i = 0; i < document.sections.size(); ++i) {
+    html += fmt::format("<h2 id=\"section-{}\">{}</h2>\n", i, escaped(document.sections[i].title));
+    for (const Block& block : document.sections[i].blocks) {
+      html += std::visit([&](const auto& content) { return html_of(content, drawings); }, block);
+    }
+  }
+  return html + "</body>\n</html>\n";
+}
+
+}  // namespace gradgauge

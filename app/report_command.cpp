@@ -1,0 +1,116 @@
+#include "app/report_command.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "analysis/json.hpp"
+#include "analysis/render.hpp"
+#include "analysis/sections.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+
+enum class ReportFormat { html, text, json, gbench };
+
+template <>
+struct EnumNames<ReportFormat> {
+  static constexpr std::string_view what = "format";
+  static constexpr std::array<std::string_view, 4> names{"html", "text", "json", "gbench"};
+};
+
+namespace {
+
+void print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw bad_input("cannot write to standard output: {}", std::strerror(errno));
+  }
+}
+
+void warn(const std::string& message) { std::fprintf(stderr, "gradgauge: %s\n", printable(message).c_str()); }
+
+// Names the files that cannot be read, and throws if the others hold no result.
+Study load_study(const std::vector<Path>& paths) {
+  Study study = make_study(read_launches(paths));
+  const Launches& launches = study.launches;
+  const bool usable = !study.cases.empty() || !study.trainings.empty();
+  if (launches.read.empty() && launches.unreadable.size() == 1) {
+    throw bad_input("{}", printable(launches.unreadable.front().message));
+  }
+  for (const Unreadable& bad : launches.unreadable) warn(bad.message);
+  if (usable) return study;
+  for (const Launch& launch : launches.read) warn(joined({launch.file + " holds no result", launch.failure}, ": "));
+  if (!launches.read.empty() || !launches.unreadable.empty()) throw bad_input("there is nothing to report on");
+  throw bad_input("there is no run file (*.h5) in {}", printable(joined({paths.begin(), paths.end()})));
+}
+
+void write_page(const Study& study, const Path& folder) {
+  Document document = make_report(study);
+  const Drawings drawings = draw_plots(document.plots(), folder / "plots");
+  const std::string summary = render_text(document.sections.front());
+  if (!drawings.problem.empty()) {
+    warn(drawings.problem);
+    document.sections.front().warn(drawings.problem);
+  }
+  write_file(folder / "report.txt", render_text(document));
+  write_file(folder / "report.html", render_html(document, drawings));
+  print(fmt::format("{}\nReport: {}\n", summary, (folder / "report.html").lexically_normal().string()));
+}
+
+class ReportCommand : public Command {
+ public:
+  ReportCommand() : Command("report", "Turn run files into tables and plots", "gradgauge report results/quickstart") {
+    options_.add("PATH", paths_, as_path("PATH"), "Run files, or folders to search for them");
+    options_.add("format", format_, as_name<ReportFormat>(),
+                 "html writes a page, its tables as text and its plots; gbench is Google Benchmark's JSON");
+    options_.add("out", out_, as_path("DIR"),
+                 "Where to write. Default: for html the first folder given, or the file's; else standard output");
+  }
+
+  ExitCode run(const std::vector<std::string>& /*arguments*/) override {
+    const Study study = load_study(paths_);
+    switch (format_) {
+      case ReportFormat::html: write_page(study, writable(out_.value_or(folder_of_inputs(study)))); break;
+      case ReportFormat::text: deliver("report.txt", render_text(make_report(study))); break;
+      case ReportFormat::json: deliver("report.json", report_json(study)); break;
+      case ReportFormat::gbench: deliver("gbench.json", gbench_json(study)); break;
+    }
+    return ExitCode::done;
+  }
+
+ private:
+  Path folder_of_inputs(const Study& study) const {
+    const auto folder = std::find_if(paths_.begin(), paths_.end(), [](const Path& path) {
+      std::error_code ignored;
+      return std::filesystem::is_directory(path, ignored);
+    });
+    return folder != paths_.end() ? *folder : folder_of(study.launches.read.front().file);
+  }
+
+  Path writable(Path folder) const {
+    try {
+      require_writable_folder(folder);
+    } catch (const Error& error) {
+      throw bad_input("{}{}", error.what(), out_ ? "" : ". Choose another with --out");
+    }
+    return folder;
+  }
+
+  void deliver(const std::string& name, const std::string& contents) const {
+    if (!out_) return print(contents);
+    write_file(writable(*out_) / name, contents);
+    print(fmt::format("Report: {}\n", (*out_ / name).string()));
+  }
+
+  std::vector<Path> paths_;
+  ReportFormat format_ = ReportFormat::html;
+  std::optional<Path> out_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace gradgauge
