@@ -39,12 +39,12 @@ Range inside(const Window& window, int tap, int extent, int out_extent) {
 bool unfolds(const Window& window) {
   if (window.size == 1) return false;
   if (window.channels < 16) return true;
-  double share = 0;  // of the taps, that fall inside
-  for (int tap = 0; tap < window.size * window.size; ++tap) {
-    share += static_cast<double>(inside(window, tap / window.size, window.height, window.out_height()).size *
-                                 inside(window, tap % window.size, window.width, window.out_width()).size);
-  }
-  return share / window.size / window.size / window.out_height() / window.out_width() > 0.9;
+  const auto share_inside = [&](int extent, int out_extent) {
+    std::size_t count = 0;
+    for (int tap = 0; tap < window.size; ++tap) count += inside(window, tap, extent, out_extent).size;
+    return static_cast<double>(count) / window.size / out_extent;
+  };
+  return share_inside(window.height, window.out_height()) * share_inside(window.width, window.out_width()) > 0.9;
 }
 
 std::size_t window_floats(const Window& window) {
@@ -326,8 +326,8 @@ class Grid {
     const std::size_t rows = shape.window.out_rows();
     threads_ = parts_for(rows * shape.kernel_count() / 64, threads);
     std::size_t least = std::numeric_limits<std::size_t>::max();
-    for (std::size_t parts = 1; parts <= std::min<std::size_t>({batch, most_image_parts, std::size_t(threads_)});
-         ++parts) {
+    most_image_parts = std::min({batch, most_image_parts, static_cast<std::size_t>(threads_)});
+    for (std::size_t parts = 1; parts <= most_image_parts; ++parts) {
       const std::size_t block_rows = rounded_up(batch, parts) / parts * (rows / batch);
       const std::size_t channel_parts = threads_ / parts;
       const std::size_t block_channels = rounded_up(channels, channel_unit * channel_parts) / channel_parts;

@@ -50,10 +50,10 @@ void move_rows(Table shape, const float* from, std::size_t from_stride, float* t
     if (write == Write::add) {
 #pragma omp simd
       for (int c = 0; c < shape.channels; ++c) to[c] += from[c];
-    } else {
-#pragma omp simd
-      for (int c = 0; c < shape.channels; ++c) to[c] = from[c];
+      continue;
     }
+#pragma omp simd
+    for (int c = 0; c < shape.channels; ++c) to[c] = from[c];
   }
 }
 
@@ -151,7 +151,10 @@ void sum_gradients(Table shape, Activation activation, const float* y, float* dy
 }
 
 void normalize_backward(Table shape, const ChannelTerms& terms, const float* dy, float* x) {
-  const auto [center, scale, shift, slope] = terms;
+  const float* center = terms.center;
+  const float* scale = terms.scale;
+  const float* shift = terms.shift;
+  const float* slope = terms.slope;
   const std::size_t channels = shape.channels;
   for (std::size_t at = 0; at < shape.count(); at += channels) {
 #pragma omp simd

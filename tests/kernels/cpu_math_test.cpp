@@ -1,15 +1,10 @@
-// Runs the tests of Math on several CPU threads, and checks what only a CPU device promises.
+// What only a CPU device promises.
 #include <limits>
 
 #include "tests/kernels/math_fixture.hpp"
 #include "tests/support/support.hpp"
-#include "tests/support/test_device.hpp"
 
 namespace gradgauge::testing {
-
-// Six can be split by images, by channels or by both, and leaves some threads idle.
-std::unique_ptr<Device> test_device() { return make_cpu_device(6); }
-
 namespace {
 
 TEST_F(MathTest, FlushesDenormalsOnEveryThreadButNotForTheCaller) {
