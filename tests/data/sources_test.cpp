@@ -183,6 +183,18 @@ TEST(ImageSource, SeekingEqualsRunningThroughUnderEverySchedule) {
   check_on_every_device(small_values, [&](Device& on) { return make_image_source(on, images, {50, 5, 2}); });
 }
 
+TEST(ImageSource, SeekingSparesTheBatchThatQueuedWorkStillNeeds) {
+  LazyDevice lazy({});
+  const Copy expected = take(lazy, *make_image_source(lazy, small_images, {4}), small_values, 1)[0];
+  const auto source = make_image_source(lazy, small_images, {4});
+  std::vector<float> inputs(expected.inputs.size());
+  lazy.download(inputs.data(), source->next().value_or(Batch{}).inputs, inputs.size() * sizeof(float), Stream::compute);
+  source->seek(Prefetcher::buffer_count);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // the threads refill the first batch's pinned buffer
+  lazy.synchronize(Stream::compute);
+  EXPECT_TRUE(inputs == expected.inputs);
+}
+
 TEST(ImageSource, FiltersTheShuffledImagesInOrderOnAnyNumberOfThreads) {
   const BatchSettings settings{97, 5, 2};  // over a pass, and no multiple of a thread's piece
   const SyntheticImages data = draw_images(small_images, settings.seed, settings.rank);
