@@ -1,11 +1,17 @@
-gradgauge_library(app PUBLIC gradgauge::store PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json)
-foreach(folder collectives models data training benchmarks analysis slurm)
-  if(TARGET gradgauge::${folder})
-    target_link_libraries(gradgauge_app PUBLIC gradgauge::${folder})
-  endif()
-endforeach()
+gradgauge_library(app
+  PUBLIC gradgauge::training gradgauge::benchmarks gradgauge::analysis gradgauge::slurm
+  PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
 # Nothing here is timed, and the parsers are slow to optimise.
 target_compile_options(gradgauge_app PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_definitions(gradgauge_app PRIVATE
+  COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" TENSOR_LISTS="${PROJECT_SOURCE_DIR}/configs/tensors")
+
+set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(gradgauge_version BYPRODUCTS ${version_source}
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${version_source}
+          -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake VERBATIM)
+add_dependencies(gradgauge_app gradgauge_version)
+target_sources(gradgauge_app PRIVATE ${version_source})
 
 add_executable(gradgauge main.cpp)
 target_link_libraries(gradgauge PRIVATE gradgauge::app)

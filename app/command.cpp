@@ -1,23 +1,20 @@
 #include "app/command.hpp"
 
+#include "app/bench_command.hpp"
 #include "app/data_command.hpp"
 #include "app/report_command.hpp"
 #include "app/run_command.hpp"
+#include "app/train_command.hpp"
 
 namespace gradgauge {
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_run_command());
-
-  // bench
-
-  // train
-
+  commands.push_back(make_bench_command());
+  commands.push_back(make_train_command());
   commands.push_back(make_report_command());
-
   commands.push_back(make_data_command());
-
   return commands;
 }
 

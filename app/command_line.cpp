@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include <map>
+#include "app/provenance.hpp"
 
 namespace gradgauge {
 namespace {
@@ -44,6 +44,7 @@ std::unique_ptr<Command> parse_command_line(const std::vector<std::string>& argu
   if (!arguments.empty() && !arguments[0].starts_with('-')) make_command(arguments[0]);
   CLI::App parser("Measures how data-parallel training scales on a cluster, and why it does not scale better.",
                   "gradgauge");
+  parser.set_version_flag("--version", version_text);
   parser.require_subcommand(1);
   auto commands = make_commands();
   for (const auto& command : commands) describe(*command, *parser.add_subcommand(command->name(), command->summary()));

@@ -22,7 +22,7 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& texts) 
 }
 
 bool parse_switch(std::string_view text) {
-  constexpr std::array<std::string_view, 6> words{"off", "on", "false", "true", "no", "yes"};
+  constexpr std::array<std::string_view, 8> words{"off", "on", "false", "true", "no", "yes", "0", "1"};
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return index_of_name(lower, words, "truth value") % 2 == 1;

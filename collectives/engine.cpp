@@ -19,7 +19,7 @@ Engine::Engine(Group& group, Device& device, const EngineOptions& options)
   compare_declarations(group, settings);
   transport_ = group.make_transport(device, options.transport);
   // Within a node a CPU does the exchange itself, so there is nothing for its compute to hide.
-  const bool waits_for_hardware = group.layout().nodes > 1 || !device.info().is_host;
+  const bool waits_for_hardware = group.placement().nodes > 1 || !device.info().is_host;
   if (options.overlap && !transport_->is_queued() && waits_for_hardware) thread_.emplace();
 }
 
@@ -40,20 +40,22 @@ Engine::Round Engine::open_round(Intent intent) {
   return round;
 }
 
-int Engine::join() {
+std::optional<int> Engine::follow_one_round() {
   if (round_is_open_) throw bad_input("join was called inside a round: finish it first");
+  const Round round = open_round({});
+  if (round.intent.operation == Operation::join) return round.last_active;
+  reducers_.at(round.intent.plan)->follow(round);
+  return std::nullopt;
+}
+
+int Engine::join() {
   while (true) {
-    Round round;
-    {
-      const Watchdog::Wait wait(group_.watchdog(), "the other ranks, having joined");
-      round = open_round({});
-    }
-    if (round.intent.operation == Operation::join) return round.last_active;
-    reducers_.at(round.intent.plan)->follow(round);
+    if (const std::optional<int> last = follow_one_round()) return *last;
   }
 }
 
 void Engine::synchronize() {
+  if (device_.info().is_host) return;
   const Watchdog::Wait wait(group_.watchdog(), "the device to finish its collectives");
   transport_->synchronize();
   device_.synchronize(Stream::compute);

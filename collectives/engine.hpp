@@ -37,13 +37,15 @@ class Engine {
   Engine(Group& group, Device& device, const EngineOptions& options);
   Engine(const Engine&) = delete;
 
-  Group& group() { return group_; }
-  Device& device() { return device_; }
-  Transport& transport() { return *transport_; }
+  Group& group() const { return group_; }
+  Device& device() const { return device_; }
+  Transport& transport() const { return *transport_; }
 
   // For a rank with no more data: counts as zeros in the others' allreduces, which overwrite its arenas, until all
   // have joined. Returns the rank that joined last.
   int join();
+  // One round of that. It returns nothing while some rank is still active.
+  std::optional<int> follow_one_round();
 
   // Every rank's stop_agreed() turns true in the same round, the next that this rank opens.
   void request_stop() { stop_requested_ = true; }

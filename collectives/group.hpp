@@ -12,7 +12,7 @@
 
 namespace gradgauge {
 
-struct Layout {
+struct Placement {
   int rank = 0;
   std::vector<std::string> hosts;  // by rank
   std::vector<int> node_of;        // by rank; ranks of one node share memory, and nodes count from 0
@@ -26,9 +26,9 @@ class Group {
  public:
   virtual ~Group() = default;
 
-  virtual const Layout& layout() const = 0;
-  int rank() const { return layout().rank; }
-  int size() const { return static_cast<int>(layout().hosts.size()); }
+  virtual const Placement& placement() const = 0;
+  int rank() const { return placement().rank; }
+  int size() const { return static_cast<int>(placement().hosts.size()); }
   virtual Watchdog& watchdog() = 0;
 
   virtual void barrier() = 0;
@@ -42,6 +42,8 @@ class Group {
 
   // Runs work that may fail on some ranks only. If it does, every rank throws the lowest failing rank's error.
   void agree(const std::function<void()>& work);
+  // The same for work that only rank 0 does, such as writing a file.
+  void on_first_rank(const std::function<void()>& work);
 
   // Throws on every rank unless each has room for `bytes` more on its device. `what` needs them.
   void require_memory(const Device& device, std::size_t bytes, std::string_view what);
@@ -51,13 +53,16 @@ class Group {
 std::string pack_texts(const std::vector<std::string>& texts);
 std::vector<std::string> unpack_texts(std::string_view bytes);
 
-// Every rank's `values`, which are equally many, as [rank, value] on rank 0; empty elsewhere.
+// Every rank gives equally many rows of `width` values. Rank 0 gets them as [row, rank, width], and the others nothing.
 template <class T>
-std::vector<T> gather_values(Group& group, std::span<const T> values) {
+std::vector<T> gather_rows(Group& group, std::span<const T> values, std::size_t width) {
   const auto blocks = group.gather({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
   std::vector<T> all(blocks.size() * values.size());
   for (std::size_t rank = 0; rank < blocks.size(); ++rank) {
-    blocks[rank].copy(reinterpret_cast<char*>(all.data() + rank * values.size()), values.size_bytes());
+    for (std::size_t first = 0; first < values.size(); first += width) {
+      blocks[rank].copy(reinterpret_cast<char*>(&all[first * blocks.size() + rank * width]), width * sizeof(T),
+                        first * sizeof(T));
+    }
   }
   return all;
 }

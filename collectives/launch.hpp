@@ -1,6 +1,7 @@
 // Starting and ending a set of MPI ranks, so that a failure gives one message, the right exit code and no hang.
 #pragma once
 
+#include <cstdio>
 #include <functional>
 #include <memory>
 #include <string>
@@ -19,6 +20,9 @@ ExitCode report_without_mpi(const std::exception& error);
 
 // This process's number according to mpirun or srun; 0 when started alone.
 int launcher_rank();
+
+// Whether a person sees `stream` on a terminal, and not in a log.
+bool reaches_terminal(std::FILE* stream);
 
 // The ranks of run_on_all_ranks again, as if those that give the same number were a node. For trying the algorithms
 // between nodes on one machine.

@@ -129,7 +129,7 @@ void Reducer::finish() {
     const auto late = std::find_if(ready_in_.begin(), ready_in_.end(), [&](auto last) { return last != serial_; });
     throw Error(ExitCode::stalled,
                 fmt::format("tensor '{}' was never submitted by {}", specs_[late - ready_in_.begin()].name,
-                            name_ranks({engine_.group_.rank()}, engine_.group_.layout().hosts)));
+                            name_ranks({engine_.group_.rank()}, engine_.group_.placement().hosts)));
   }
   if (!engine_.options_.overlap) order(Stream::compute, Stream::exchange);
   close(queued_tasks_);

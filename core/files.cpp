@@ -65,4 +65,14 @@ void require_writable_folder(const Path& folder) {
   ::unlink(probe.c_str());
 }
 
+void require_new_file(const Path& file) {
+  std::error_code unreadable;
+  if (std::filesystem::exists(file, unreadable) &&
+      !(std::filesystem::is_regular_file(file) && std::filesystem::is_empty(file))) {
+    throw bad_input("{} exists, and is never overwritten: remove it or choose another name", file.string());
+  }
+  if (!file.has_filename()) throw bad_input("{} names a folder, not a file", file.string());
+  require_writable_folder(folder_of(file));
+}
+
 }  // namespace gradgauge

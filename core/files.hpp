@@ -19,6 +19,9 @@ void write_file(const Path& target, std::string_view contents);
 // Creates the folder if need be, and throws unless a file can be made in it.
 void require_writable_folder(const Path& folder);
 
+// Throws unless `file` can be written without replacing a result. An empty file, as mktemp leaves, is none.
+void require_new_file(const Path& file);
+
 // The folder that holds `file`; "." for a bare name.
 Path folder_of(const Path& file);
 

@@ -10,7 +10,6 @@ struct CheckPattern {
   static constexpr std::size_t period = 251;
   double values[period] = {};
   std::size_t shift = 0;
-  double tolerance = 0;  // relative, when comparing
 };
 
 }  // namespace gradgauge

@@ -75,7 +75,7 @@ ExitCode report_with_mpi(const std::exception& error, Group& world, const mpi::C
   std::fflush(stdout);
   int code = static_cast<int>(exit_code_of(error));
   if (!all_ranks_failed(failures)) {
-    fmt::print(stderr, "gradgauge: {}: {}\n", name_ranks({world.rank()}, world.layout().hosts), message_of(error));
+    fmt::print(stderr, "gradgauge: {}: {}\n", name_ranks({world.rank()}, world.placement().hosts), message_of(error));
     MPI_Abort(MPI_COMM_WORLD, code);
   }
   if (world.rank() == 0) fmt::print(stderr, "gradgauge: {}\n", message_of(error));
@@ -102,6 +102,18 @@ void start_mpi(Watchdog& watchdog) {
 
 int launcher_rank() { return first_number(rank_variables, 0); }
 
+// Open MPI gives each rank a terminal of its own wherever mpirun's output goes, so look at mpirun's too.
+bool reaches_terminal(std::FILE* stream) {
+  if (isatty(fileno(stream)) == 0) return false;
+  if (std::getenv("OMPI_COMM_WORLD_RANK") == nullptr) return true;
+  const auto output_of = [stream](pid_t process) {
+    std::error_code ignored;
+    return std::filesystem::read_symlink(fmt::format("/proc/{}/fd/{}", process, fileno(stream)), ignored).string();
+  };
+  const std::string parents = output_of(getppid());
+  return parents != output_of(getpid()) && (parents.starts_with("/dev/pts/") || parents.starts_with("/dev/tty"));
+}
+
 ExitCode report_without_mpi(const std::exception& error) {
   if (launcher_rank() == 0) {
     fmt::print(stderr, "gradgauge: {}\n", message_of(error));
@@ -119,7 +131,7 @@ ExitCode run_on_all_ranks(const WatchdogOptions& options, const std::function<vo
     std::optional<Watchdog::Wait> wait(std::in_place, watchdog, "the first messages between the ranks");
     const auto failures = mpi::Communicator::duplicate(MPI_COMM_WORLD);
     mpi::MpiGroup world(MPI_COMM_WORLD, watchdog, std::nullopt);
-    watchdog.identify(world.rank(), world.layout().hosts,
+    watchdog.identify(world.rank(), world.placement().hosts,
                       world.broadcast(fmt::format("{:08x}", std::random_device{}()), 0));
     wait.reset();
     try {

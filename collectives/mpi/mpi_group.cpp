@@ -31,27 +31,27 @@ MpiGroup::MpiGroup(MPI_Comm parent, Watchdog& watchdog, std::optional<int> prete
   all_ = Communicator::duplicate(parent);
   node_ = Communicator::sharing_memory(all_);
   if (pretend_node) node_ = Communicator::split(node_, *pretend_node, 0);
-  layout_.rank = all_.rank();
-  layout_.local_rank = node_.rank();
-  layout_.local_size = node_.size();
-  layout_.hosts = allgather(host_name());
+  placement_.rank = all_.rank();
+  placement_.local_rank = node_.rank();
+  placement_.local_size = node_.size();
+  placement_.hosts = allgather(host_name());
 
   // Splits keep the ranks' order, so a node's leader is its lowest rank.
-  int leader = layout_.rank;
+  int leader = placement_.rank;
   check(MPI_Bcast(&leader, 1, MPI_INT, 0, node_), "MPI_Bcast");
-  std::vector<int> leaders(layout_.hosts.size());
+  std::vector<int> leaders(placement_.hosts.size());
   check(MPI_Allgather(&leader, 1, MPI_INT, leaders.data(), 1, MPI_INT, all_), "MPI_Allgather");
   std::vector<int> node_sizes;
   for (std::size_t rank = 0; rank < leaders.size(); ++rank) {
     const bool leads = leaders[rank] == static_cast<int>(rank);
-    layout_.node_of.push_back(leads ? static_cast<int>(node_sizes.size()) : layout_.node_of[leaders[rank]]);
+    placement_.node_of.push_back(leads ? static_cast<int>(node_sizes.size()) : placement_.node_of[leaders[rank]]);
     if (leads) node_sizes.push_back(0);
-    local_rank_of_.push_back(node_sizes[layout_.node_of.back()]++);
+    local_rank_of_.push_back(node_sizes[placement_.node_of.back()]++);
   }
-  layout_.nodes = static_cast<int>(node_sizes.size());
+  placement_.nodes = static_cast<int>(node_sizes.size());
   lanes_ = *std::min_element(node_sizes.begin(), node_sizes.end());
-  lane_ = Communicator::split(all_, layout_.local_rank < lanes_ ? layout_.local_rank : MPI_UNDEFINED,
-                              layout_.node_of[layout_.rank]);
+  lane_ = Communicator::split(all_, placement_.local_rank < lanes_ ? placement_.local_rank : MPI_UNDEFINED,
+                              placement_.node_of[placement_.rank]);
 }
 
 void MpiGroup::barrier() {
@@ -83,7 +83,7 @@ std::string MpiGroup::broadcast(std::string bytes, int root) {
 std::vector<std::string> MpiGroup::gather(std::string_view bytes) {
   const Watchdog::Wait wait(watchdog_, other_ranks);
   const int length = as_count(bytes.size());
-  std::vector<int> lengths(layout_.rank == 0 ? all_.size() : 0);
+  std::vector<int> lengths(placement_.rank == 0 ? all_.size() : 0);
   check(MPI_Gather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, 0, all_), "MPI_Gather");
   std::vector<int> starts;
   std::size_t total = 0;

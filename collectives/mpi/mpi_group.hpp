@@ -12,7 +12,7 @@ class MpiGroup final : public Group {
   // With `pretend_node`, only ranks that give the same number count as one node.
   MpiGroup(MPI_Comm parent, Watchdog& watchdog, std::optional<int> pretend_node);
 
-  const Layout& layout() const override { return layout_; }
+  const Placement& placement() const override { return placement_; }
   Watchdog& watchdog() override { return watchdog_; }
 
   void barrier() override;
@@ -32,7 +32,7 @@ class MpiGroup final : public Group {
 
  private:
   Watchdog& watchdog_;
-  Layout layout_;
+  Placement placement_;
   Communicator all_;
   Communicator node_;
   Communicator lane_;

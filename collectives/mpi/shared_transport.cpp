@@ -21,8 +21,8 @@ namespace {
 class SharedTransport final : public Transport {
  public:
   SharedTransport(MpiGroup& group, const TransportOptions& options)
-      : group_(group), layout_(group.layout()), barrier_(group, group.node()), copies_(layout_.local_size) {
-    if (layout_.nodes == 1 || layout_.local_rank >= group.lanes()) return;
+      : group_(group), placement_(group.placement()), barrier_(group, group.node()), copies_(placement_.local_size) {
+    if (placement_.nodes == 1 || placement_.local_rank >= group.lanes()) return;
     if (options.algorithm == Algorithm::ring) {
       ring_.emplace(group.lane(), options.segment_bytes);
     } else {
@@ -32,13 +32,13 @@ class SharedTransport final : public Transport {
 
   Memory allocate(std::size_t bytes) override {
     const auto window = windows_.emplace(windows_.end(), group_, group_.node(), bytes);
-    return {window->block(layout_.local_rank), [this, window](std::byte*) { windows_.erase(window); }};
+    return {window->block(placement_.local_rank), [this, window](std::byte*) { windows_.erase(window); }};
   }
 
   void allreduce(Elements values, double divisor) override {
     const Elements slice = take_slice(values);
     barrier_.wait();
-    if (layout_.nodes == 1) {
+    if (placement_.nodes == 1) {
       host_sum(copies_, copies_, slice.count, slice.type, divisor);
     } else if (slice.count > 0) {
       const double early = early_divisor(slice.type, divisor);
@@ -51,10 +51,10 @@ class SharedTransport final : public Transport {
 
   void broadcast(Elements values, int root) override {
     Elements slice = take_slice(values);
-    const int root_node = layout_.node_of[root];
-    if (root_node == layout_.node_of[layout_.rank]) slice.data = copies_[group_.local_rank_of(root)];
+    const int root_node = placement_.node_of[root];
+    if (root_node == placement_.node_of[placement_.rank]) slice.data = copies_[group_.local_rank_of(root)];
     barrier_.wait();
-    if (layout_.nodes > 1 && slice.count > 0) {
+    if (placement_.nodes > 1 && slice.count > 0) {
       ring_ ? ring_->broadcast(slice, root_node) : library_->broadcast(slice, root_node);
     }
     constexpr std::size_t block = std::size_t{256} << 10;  // stays in cache while it goes to each arena
@@ -70,24 +70,24 @@ class SharedTransport final : public Transport {
   // This rank's share of `values`, which may be empty. Points copies_ at the same place in every local arena.
   Elements take_slice(Elements values) {
     // A further slice is worth a cache line's trip within a node, and a message between nodes.
-    const std::size_t least_bytes = layout_.nodes == 1 ? 1024 : std::size_t{16} << 10;
+    const std::size_t least_bytes = placement_.nodes == 1 ? 1024 : std::size_t{16} << 10;
     const std::size_t slices = std::clamp<std::size_t>(values.bytes() / least_bytes, 1, group_.lanes());
     const std::size_t per_line = 64 / size_of(values.type);
     const std::size_t length = (values.count + slices * per_line - 1) / (slices * per_line) * per_line;
-    const std::size_t first = std::min(values.count, layout_.local_rank * length);
+    const std::size_t first = std::min(values.count, placement_.local_rank * length);
     const Elements slice = values.slice(first, std::min(length, values.count - first));
 
     for (const SharedWindow& window : windows_) {
-      std::byte* own = window.block(layout_.local_rank);
+      std::byte* own = window.block(placement_.local_rank);
       if (std::less{}(values.data, own) || std::less{}(own + window.bytes(), values.data + values.bytes())) continue;
-      for (int rank = 0; rank < layout_.local_size; ++rank) copies_[rank] = window.block(rank) + (slice.data - own);
+      for (int rank = 0; rank < placement_.local_size; ++rank) copies_[rank] = window.block(rank) + (slice.data - own);
       return slice;
     }
     throw bad_input("a bucket lies outside the memory that its transport allocated");
   }
 
   MpiGroup& group_;
-  const Layout& layout_;
+  const Placement& placement_;
   NodeBarrier barrier_;
   std::list<SharedWindow> windows_;
   std::vector<std::byte*> copies_;  // by local rank

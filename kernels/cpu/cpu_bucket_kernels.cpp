@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "kernels/cpu/host_sum.hpp"
@@ -30,7 +29,7 @@ Mismatches compare_with(const T* values, std::size_t count, const CheckPattern& 
     for (std::size_t i = 0; i < length; ++i) {
       const auto found = static_cast<double>(static_cast<Arithmetic<T>>(values[first + i]));
       const auto expected = static_cast<double>(static_cast<Arithmetic<T>>(period[i]));
-      if (std::abs(found - expected) <= pattern.tolerance * std::abs(expected)) continue;
+      if (found == expected) continue;
       if (wrong.count++ == 0) wrong.first = first + i;
     }
   }

@@ -201,7 +201,7 @@ TEST_F(Mistakes, ATensorSubmittedTwiceOrNeverIsNamed) {
   EXPECT_TRUE(fails_with([&] { reducer.ready(0); }, {"'a'", "twice"}));
   EXPECT_TRUE(fails_with(
       [&] { reducer.finish(); },
-      {"'b' was never submitted", fmt::format("rank {}", world().rank()), world().layout().hosts[world().rank()]},
+      {"'b' was never submitted", fmt::format("rank {}", world().rank()), world().placement().hosts[world().rank()]},
       ExitCode::stalled));
 }
 

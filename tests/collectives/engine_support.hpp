@@ -53,7 +53,7 @@ inline void for_each_engine(const std::function<void(Engine&)>& test, EngineOpti
   const auto device = test_device();
   for_each_layout([&](Group& group) {
     for (const Algorithm algorithm : algorithms_of(*device)) {
-      SCOPED_TRACE(fmt::format("{} on {} nodes", name_of(algorithm), group.layout().nodes));
+      SCOPED_TRACE(fmt::format("{} on {} nodes", name_of(algorithm), group.placement().nodes));
       options.transport.algorithm = algorithm;
       Engine engine(group, *device, options);
       test(engine);

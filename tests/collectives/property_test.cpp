@@ -72,7 +72,7 @@ void run_scenario(Group& group, Device& device, std::uint64_t seed) {
   const auto reduction = static_cast<Reduction>(shared.below(2));
   const int root = static_cast<int>(shared.below(group.size()));
   SCOPED_TRACE(
-      fmt::format("seed {}: {} on {} nodes", seed, name_of(options.transport.algorithm), group.layout().nodes));
+      fmt::format("seed {}: {} on {} nodes", seed, name_of(options.transport.algorithm), group.placement().nodes));
 
   const std::vector<std::size_t> id_of = own.order(all.size());  // by handle
   std::vector<TensorSpec> declared;

@@ -1,0 +1,56 @@
+// What the commands that run under mpirun or srun share: their options, their device and their run file.
+#pragma once
+
+#include <optional>
+
+#include "app/command.hpp"
+#include "collectives/engine.hpp"
+#include "collectives/plan.hpp"
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+enum class DeviceKind { cpu, cuda };
+
+template <>
+struct EnumNames<DeviceKind> {
+  static constexpr std::string_view what = "device";
+  static constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};
+};
+
+class LaunchedCommand : public Command {
+ public:
+  using Command::Command;
+  ExitCode run(const std::vector<std::string>& arguments) final;
+
+ protected:
+  // Add them last, so that --help starts with what is particular to the command.
+  void add_exchange_options(EngineOptions& engine, Compression& compression);
+  void add_launch_options();
+
+  // Runs on every rank. It adds its results to record()'s last generation.
+  virtual void work(Group& group, Device& device) = 0;
+  // Whether an existing run file gains a generation, in place of being refused.
+  virtual bool continues(const Path& /*file*/) const { return false; }
+
+  Run& record() { return record_; }  // filled in on rank 0
+  void save(Group& group);           // collective
+  void warn(Group& group, const std::string& warning);
+
+  bool prints_json() const { return json_; }
+  int threads() const { return threads_; }
+
+ private:
+  void run_on_rank(Group& group, const std::vector<std::string>& arguments);
+  void claim_run_file();
+
+  DeviceKind device_ = DeviceKind::cpu;
+  int threads_ = 1;
+  std::optional<Path> out_;
+  bool json_ = false;
+  WatchdogOptions watchdog_;
+  Run record_;
+  bool saved_ = false;
+};
+
+}  // namespace gradgauge

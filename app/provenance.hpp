@@ -1,0 +1,18 @@
+// How a run describes itself: the program, the launch and every rank's place in it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collectives/group.hpp"
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+// Release, commit and libraries, for --version.
+std::string version_text();
+
+// A run with one generation and no results, on rank 0. Its warnings say what is unsound about the launch.
+Run describe_launch(Group& group, const Device& device, int threads, const std::vector<std::string>& arguments);
+
+}  // namespace gradgauge

@@ -1,0 +1,165 @@
+// Google Benchmark would choose the iterations by the timed part alone, which on one rank can be a billionth of the
+// filling and checking around it. So it is asked for one iteration, and is handed a batch of as many as we chose.
+#include "benchmarks/runner.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <exception>
+#include <iostream>
+#include <sstream>
+
+#include "core/error.hpp"
+
+namespace gradgauge {
+namespace {
+
+using benchmark::BenchmarkReporter;
+
+std::unique_ptr<BenchmarkReporter> make_table(TableFormat format, const RunnerOptions& options) {
+  using Console = benchmark::ConsoleReporter;
+  if (format == TableFormat::json) return std::make_unique<benchmark::JSONReporter>();
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  if (format == TableFormat::csv) return std::unique_ptr<BenchmarkReporter>(new benchmark::CSVReporter);
+#pragma GCC diagnostic pop
+  return std::make_unique<Console>(
+      static_cast<Console::OutputOptions>((options.color ? Console::OO_Color : Console::OO_None) |
+                                          (options.tabular ? Console::OO_Tabular : Console::OO_None)));
+}
+
+// Shows `table`, if there is one, and leaves out the rows that follow a failure.
+class Display final : public BenchmarkReporter {
+ public:
+  Display(std::unique_ptr<BenchmarkReporter> table, const std::exception_ptr& failure)
+      : table_(std::move(table)), failure_(failure) {}
+
+  bool ReportContext(const Context& context) override { return !table_ || table_->ReportContext(context); }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    if (table_ && !failure_) table_->ReportRuns(runs);
+  }
+  void Finalize() override {
+    if (table_) table_->Finalize();
+  }
+
+ private:
+  std::unique_ptr<BenchmarkReporter> table_;
+  const std::exception_ptr& failure_;
+};
+
+void set_flags(const RunnerOptions& options, const std::optional<Path>& out) {
+  // All are given, since Google Benchmark also reads them from variables, which might differ between ranks.
+  std::vector<std::string> flags{
+      "--benchmark_min_time=" NO_MIN_TIME,
+      "--benchmark_enable_random_interleaving=false",
+      "--benchmark_filter=" + options.filter,
+      "--benchmark_out=" + out.value_or("").string(),
+      fmt::format("--benchmark_out_format={}", name_of(options.out_format)),
+      fmt::format("--benchmark_list_tests={}", options.list_only),
+      fmt::format("--benchmark_repetitions={}", options.repetitions),
+      fmt::format("--benchmark_report_aggregates_only={}", options.report_aggregates_only),
+      fmt::format("--benchmark_display_aggregates_only={}", options.display_aggregates_only)};
+  static std::string name = "gradgauge";  // the library keeps this pointer
+  std::vector<char*> pointers{name.data()};
+  for (std::string& flag : flags) pointers.push_back(flag.data());
+  int count = static_cast<int>(pointers.size());
+  benchmark::Initialize(&count, pointers.data());
+}
+
+class Runner {
+ public:
+  Runner(Group& group, Device& device, const RunnerOptions& options, const CaseHandler& handle)
+      : group_(group), device_(device), options_(options), handle_(handle) {}
+
+  void add(const CaseSpec& spec) {
+    constexpr std::array units{benchmark::kNanosecond, benchmark::kMicrosecond, benchmark::kMillisecond,
+                               benchmark::kSecond};
+    benchmark::RegisterBenchmark(spec.record.name.c_str(),
+                                 [this, &spec](benchmark::State& state) { guarded(spec, state); })
+        ->UseManualTime()
+        ->Unit(units.at(static_cast<std::size_t>(options_.unit)));
+  }
+
+  void run(const std::optional<Path>& out) {
+    set_flags(options_, out);
+    const bool reports = group_.rank() == 0;
+    Display display(reports && options_.display ? make_table(*options_.display, options_) : nullptr, failure_);
+    std::ostringstream unseen;
+    display.SetErrorStream(&unseen);
+    if (!reports) display.SetOutputStream(&unseen);
+    if (benchmark::RunSpecifiedBenchmarks(&display) > 0) return;
+    const std::string complaint = unseen.str();
+    throw bad_input("benchmark_filter '{}' selects no case ({}). --benchmark_list_tests shows them", options_.filter,
+                    complaint.substr(0, complaint.find('\n')));
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  void guarded(const CaseSpec& spec, benchmark::State& state) {
+    if (failure_) return state.SkipWithError("not run, because an earlier case failed");
+    try {
+      repeat(spec, state);
+    } catch (const std::exception& error) {
+      failure_ = std::current_exception();
+      state.SkipWithError(error.what());
+    }
+  }
+
+  void repeat(const CaseSpec& spec, benchmark::State& state) {
+    Trial trial(group_, device_, spec);
+    // The library's aggregates take it that all repetitions have equally many iterations.
+    const std::int64_t iterations = iterations_.emplace(&spec, warm_up(group_, trial, options_.duration)).first->second;
+    while (state.KeepRunningBatch(iterations)) {
+      BenchCase measured = measure(group_, trial, iterations);
+      const std::int64_t wrong = measured.wrong;
+      const TableRow row = handle_(std::move(measured));
+      if (wrong > 0) {
+        const std::string faults = group_.broadcast(first_of(group_.gather(trial.first_fault())), 0);
+        throw wrong_result("{}: {} ({} wrong in all)", spec.record.name, faults, wrong);
+      }
+      state.SetIterationTime(row.mean_seconds * static_cast<double>(iterations));
+      state.SetLabel(row.label);
+      for (const auto& [name, value] : row.counters) state.counters[name] = value;
+    }
+  }
+
+  std::string first_of(const std::vector<std::string>& faults) const {
+    for (int rank = 0; rank < static_cast<int>(faults.size()); ++rank) {
+      if (!faults[rank].empty())
+        return fmt::format("on {}, {}", name_ranks({rank}, group_.placement().hosts), faults[rank]);
+    }
+    return "";
+  }
+
+  Group& group_;
+  Device& device_;
+  const RunnerOptions& options_;
+  const CaseHandler& handle_;
+  std::map<const CaseSpec*, std::int64_t> iterations_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+void run_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases, const RunnerOptions& options,
+               const CaseHandler& handle) {
+  const bool writes = options.out && group.rank() == 0 && !options.list_only;
+  group.on_first_rank([&] {
+    if (writes) require_new_file(*options.out);
+  });
+  Runner runner(group, device, options, handle);
+  for (const CaseSpec& spec : cases) runner.add(spec);
+  for (const auto& [key, value] : options.context) benchmark::AddCustomContext(key, value);
+  if (writes) {
+    replace_file(*options.out, [&](const Path& beside) { runner.run(beside); });
+  } else {
+    runner.run(std::nullopt);
+  }
+  benchmark::ClearRegisteredBenchmarks();
+  std::cout.flush();
+  runner.rethrow_failure();
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,395 @@
+# The gradients of BERT-large (uncased): the encoder and its pooler, without a task's head.
+# 391 tensors and 335,141,888 parameters, from the last layer to the first, as a backward pass gives them.
+dtype: f32
+tensors:
+  - {name: pooler/bias, shape: [1024]}
+  - {name: pooler/kernel, shape: [1024, 1024]}
+  - {name: layer_23/output/norm/beta, shape: [1024]}
+  - {name: layer_23/output/norm/gamma, shape: [1024]}
+  - {name: layer_23/output/bias, shape: [1024]}
+  - {name: layer_23/output/kernel, shape: [4096, 1024]}
+  - {name: layer_23/intermediate/bias, shape: [4096]}
+  - {name: layer_23/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_23/attention/norm/beta, shape: [1024]}
+  - {name: layer_23/attention/norm/gamma, shape: [1024]}
+  - {name: layer_23/attention/output/bias, shape: [1024]}
+  - {name: layer_23/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_23/attention/value/bias, shape: [1024]}
+  - {name: layer_23/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_23/attention/key/bias, shape: [1024]}
+  - {name: layer_23/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_23/attention/query/bias, shape: [1024]}
+  - {name: layer_23/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_22/output/norm/beta, shape: [1024]}
+  - {name: layer_22/output/norm/gamma, shape: [1024]}
+  - {name: layer_22/output/bias, shape: [1024]}
+  - {name: layer_22/output/kernel, shape: [4096, 1024]}
+  - {name: layer_22/intermediate/bias, shape: [4096]}
+  - {name: layer_22/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_22/attention/norm/beta, shape: [1024]}
+  - {name: layer_22/attention/norm/gamma, shape: [1024]}
+  - {name: layer_22/attention/output/bias, shape: [1024]}
+  - {name: layer_22/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_22/attention/value/bias, shape: [1024]}
+  - {name: layer_22/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_22/attention/key/bias, shape: [1024]}
+  - {name: layer_22/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_22/attention/query/bias, shape: [1024]}
+  - {name: layer_22/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_21/output/norm/beta, shape: [1024]}
+  - {name: layer_21/output/norm/gamma, shape: [1024]}
+  - {name: layer_21/output/bias, shape: [1024]}
+  - {name: layer_21/output/kernel, shape: [4096, 1024]}
+  - {name: layer_21/intermediate/bias, shape: [4096]}
+  - {name: layer_21/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_21/attention/norm/beta, shape: [1024]}
+  - {name: layer_21/attention/norm/gamma, shape: [1024]}
+  - {name: layer_21/attention/output/bias, shape: [1024]}
+  - {name: layer_21/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_21/attention/value/bias, shape: [1024]}
+  - {name: layer_21/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_21/attention/key/bias, shape: [1024]}
+  - {name: layer_21/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_21/attention/query/bias, shape: [1024]}
+  - {name: layer_21/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_20/output/norm/beta, shape: [1024]}
+  - {name: layer_20/output/norm/gamma, shape: [1024]}
+  - {name: layer_20/output/bias, shape: [1024]}
+  - {name: layer_20/output/kernel, shape: [4096, 1024]}
+  - {name: layer_20/intermediate/bias, shape: [4096]}
+  - {name: layer_20/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_20/attention/norm/beta, shape: [1024]}
+  - {name: layer_20/attention/norm/gamma, shape: [1024]}
+  - {name: layer_20/attention/output/bias, shape: [1024]}
+  - {name: layer_20/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_20/attention/value/bias, shape: [1024]}
+  - {name: layer_20/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_20/attention/key/bias, shape: [1024]}
+  - {name: layer_20/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_20/attention/query/bias, shape: [1024]}
+  - {name: layer_20/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_19/output/norm/beta, shape: [1024]}
+  - {name: layer_19/output/norm/gamma, shape: [1024]}
+  - {name: layer_19/output/bias, shape: [1024]}
+  - {name: layer_19/output/kernel, shape: [4096, 1024]}
+  - {name: layer_19/intermediate/bias, shape: [4096]}
+  - {name: layer_19/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_19/attention/norm/beta, shape: [1024]}
+  - {name: layer_19/attention/norm/gamma, shape: [1024]}
+  - {name: layer_19/attention/output/bias, shape: [1024]}
+  - {name: layer_19/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_19/attention/value/bias, shape: [1024]}
+  - {name: layer_19/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_19/attention/key/bias, shape: [1024]}
+  - {name: layer_19/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_19/attention/query/bias, shape: [1024]}
+  - {name: layer_19/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_18/output/norm/beta, shape: [1024]}
+  - {name: layer_18/output/norm/gamma, shape: [1024]}
+  - {name: layer_18/output/bias, shape: [1024]}
+  - {name: layer_18/output/kernel, shape: [4096, 1024]}
+  - {name: layer_18/intermediate/bias, shape: [4096]}
+  - {name: layer_18/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_18/attention/norm/beta, shape: [1024]}
+  - {name: layer_18/attention/norm/gamma, shape: [1024]}
+  - {name: layer_18/attention/output/bias, shape: [1024]}
+  - {name: layer_18/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_18/attention/value/bias, shape: [1024]}
+  - {name: layer_18/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_18/attention/key/bias, shape: [1024]}
+  - {name: layer_18/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_18/attention/query/bias, shape: [1024]}
+  - {name: layer_18/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_17/output/norm/beta, shape: [1024]}
+  - {name: layer_17/output/norm/gamma, shape: [1024]}
+  - {name: layer_17/output/bias, shape: [1024]}
+  - {name: layer_17/output/kernel, shape: [4096, 1024]}
+  - {name: layer_17/intermediate/bias, shape: [4096]}
+  - {name: layer_17/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_17/attention/norm/beta, shape: [1024]}
+  - {name: layer_17/attention/norm/gamma, shape: [1024]}
+  - {name: layer_17/attention/output/bias, shape: [1024]}
+  - {name: layer_17/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_17/attention/value/bias, shape: [1024]}
+  - {name: layer_17/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_17/attention/key/bias, shape: [1024]}
+  - {name: layer_17/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_17/attention/query/bias, shape: [1024]}
+  - {name: layer_17/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_16/output/norm/beta, shape: [1024]}
+  - {name: layer_16/output/norm/gamma, shape: [1024]}
+  - {name: layer_16/output/bias, shape: [1024]}
+  - {name: layer_16/output/kernel, shape: [4096, 1024]}
+  - {name: layer_16/intermediate/bias, shape: [4096]}
+  - {name: layer_16/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_16/attention/norm/beta, shape: [1024]}
+  - {name: layer_16/attention/norm/gamma, shape: [1024]}
+  - {name: layer_16/attention/output/bias, shape: [1024]}
+  - {name: layer_16/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_16/attention/value/bias, shape: [1024]}
+  - {name: layer_16/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_16/attention/key/bias, shape: [1024]}
+  - {name: layer_16/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_16/attention/query/bias, shape: [1024]}
+  - {name: layer_16/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_15/output/norm/beta, shape: [1024]}
+  - {name: layer_15/output/norm/gamma, shape: [1024]}
+  - {name: layer_15/output/bias, shape: [1024]}
+  - {name: layer_15/output/kernel, shape: [4096, 1024]}
+  - {name: layer_15/intermediate/bias, shape: [4096]}
+  - {name: layer_15/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_15/attention/norm/beta, shape: [1024]}
+  - {name: layer_15/attention/norm/gamma, shape: [1024]}
+  - {name: layer_15/attention/output/bias, shape: [1024]}
+  - {name: layer_15/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_15/attention/value/bias, shape: [1024]}
+  - {name: layer_15/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_15/attention/key/bias, shape: [1024]}
+  - {name: layer_15/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_15/attention/query/bias, shape: [1024]}
+  - {name: layer_15/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_14/output/norm/beta, shape: [1024]}
+  - {name: layer_14/output/norm/gamma, shape: [1024]}
+  - {name: layer_14/output/bias, shape: [1024]}
+  - {name: layer_14/output/kernel, shape: [4096, 1024]}
+  - {name: layer_14/intermediate/bias, shape: [4096]}
+  - {name: layer_14/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_14/attention/norm/beta, shape: [1024]}
+  - {name: layer_14/attention/norm/gamma, shape: [1024]}
+  - {name: layer_14/attention/output/bias, shape: [1024]}
+  - {name: layer_14/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_14/attention/value/bias, shape: [1024]}
+  - {name: layer_14/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_14/attention/key/bias, shape: [1024]}
+  - {name: layer_14/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_14/attention/query/bias, shape: [1024]}
+  - {name: layer_14/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_13/output/norm/beta, shape: [1024]}
+  - {name: layer_13/output/norm/gamma, shape: [1024]}
+  - {name: layer_13/output/bias, shape: [1024]}
+  - {name: layer_13/output/kernel, shape: [4096, 1024]}
+  - {name: layer_13/intermediate/bias, shape: [4096]}
+  - {name: layer_13/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_13/attention/norm/beta, shape: [1024]}
+  - {name: layer_13/attention/norm/gamma, shape: [1024]}
+  - {name: layer_13/attention/output/bias, shape: [1024]}
+  - {name: layer_13/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_13/attention/value/bias, shape: [1024]}
+  - {name: layer_13/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_13/attention/key/bias, shape: [1024]}
+  - {name: layer_13/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_13/attention/query/bias, shape: [1024]}
+  - {name: layer_13/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_12/output/norm/beta, shape: [1024]}
+  - {name: layer_12/output/norm/gamma, shape: [1024]}
+  - {name: layer_12/output/bias, shape: [1024]}
+  - {name: layer_12/output/kernel, shape: [4096, 1024]}
+  - {name: layer_12/intermediate/bias, shape: [4096]}
+  - {name: layer_12/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_12/attention/norm/beta, shape: [1024]}
+  - {name: layer_12/attention/norm/gamma, shape: [1024]}
+  - {name: layer_12/attention/output/bias, shape: [1024]}
+  - {name: layer_12/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_12/attention/value/bias, shape: [1024]}
+  - {name: layer_12/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_12/attention/key/bias, shape: [1024]}
+  - {name: layer_12/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_12/attention/query/bias, shape: [1024]}
+  - {name: layer_12/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_11/output/norm/beta, shape: [1024]}
+  - {name: layer_11/output/norm/gamma, shape: [1024]}
+  - {name: layer_11/output/bias, shape: [1024]}
+  - {name: layer_11/output/kernel, shape: [4096, 1024]}
+  - {name: layer_11/intermediate/bias, shape: [4096]}
+  - {name: layer_11/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_11/attention/norm/beta, shape: [1024]}
+  - {name: layer_11/attention/norm/gamma, shape: [1024]}
+  - {name: layer_11/attention/output/bias, shape: [1024]}
+  - {name: layer_11/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_11/attention/value/bias, shape: [1024]}
+  - {name: layer_11/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_11/attention/key/bias, shape: [1024]}
+  - {name: layer_11/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_11/attention/query/bias, shape: [1024]}
+  - {name: layer_11/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_10/output/norm/beta, shape: [1024]}
+  - {name: layer_10/output/norm/gamma, shape: [1024]}
+  - {name: layer_10/output/bias, shape: [1024]}
+  - {name: layer_10/output/kernel, shape: [4096, 1024]}
+  - {name: layer_10/intermediate/bias, shape: [4096]}
+  - {name: layer_10/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_10/attention/norm/beta, shape: [1024]}
+  - {name: layer_10/attention/norm/gamma, shape: [1024]}
+  - {name: layer_10/attention/output/bias, shape: [1024]}
+  - {name: layer_10/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_10/attention/value/bias, shape: [1024]}
+  - {name: layer_10/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_10/attention/key/bias, shape: [1024]}
+  - {name: layer_10/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_10/attention/query/bias, shape: [1024]}
+  - {name: layer_10/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_9/output/norm/beta, shape: [1024]}
+  - {name: layer_9/output/norm/gamma, shape: [1024]}
+  - {name: layer_9/output/bias, shape: [1024]}
+  - {name: layer_9/output/kernel, shape: [4096, 1024]}
+  - {name: layer_9/intermediate/bias, shape: [4096]}
+  - {name: layer_9/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_9/attention/norm/beta, shape: [1024]}
+  - {name: layer_9/attention/norm/gamma, shape: [1024]}
+  - {name: layer_9/attention/output/bias, shape: [1024]}
+  - {name: layer_9/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_9/attention/value/bias, shape: [1024]}
+  - {name: layer_9/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_9/attention/key/bias, shape: [1024]}
+  - {name: layer_9/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_9/attention/query/bias, shape: [1024]}
+  - {name: layer_9/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_8/output/norm/beta, shape: [1024]}
+  - {name: layer_8/output/norm/gamma, shape: [1024]}
+  - {name: layer_8/output/bias, shape: [1024]}
+  - {name: layer_8/output/kernel, shape: [4096, 1024]}
+  - {name: layer_8/intermediate/bias, shape: [4096]}
+  - {name: layer_8/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_8/attention/norm/beta, shape: [1024]}
+  - {name: layer_8/attention/norm/gamma, shape: [1024]}
+  - {name: layer_8/attention/output/bias, shape: [1024]}
+  - {name: layer_8/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_8/attention/value/bias, shape: [1024]}
+  - {name: layer_8/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_8/attention/key/bias, shape: [1024]}
+  - {name: layer_8/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_8/attention/query/bias, shape: [1024]}
+  - {name: layer_8/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_7/output/norm/beta, shape: [1024]}
+  - {name: layer_7/output/norm/gamma, shape: [1024]}
+  - {name: layer_7/output/bias, shape: [1024]}
+  - {name: layer_7/output/kernel, shape: [4096, 1024]}
+  - {name: layer_7/intermediate/bias, shape: [4096]}
+  - {name: layer_7/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_7/attention/norm/beta, shape: [1024]}
+  - {name: layer_7/attention/norm/gamma, shape: [1024]}
+  - {name: layer_7/attention/output/bias, shape: [1024]}
+  - {name: layer_7/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_7/attention/value/bias, shape: [1024]}
+  - {name: layer_7/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_7/attention/key/bias, shape: [1024]}
+  - {name: layer_7/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_7/attention/query/bias, shape: [1024]}
+  - {name: layer_7/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_6/output/norm/beta, shape: [1024]}
+  - {name: layer_6/output/norm/gamma, shape: [1024]}
+  - {name: layer_6/output/bias, shape: [1024]}
+  - {name: layer_6/output/kernel, shape: [4096, 1024]}
+  - {name: layer_6/intermediate/bias, shape: [4096]}
+  - {name: layer_6/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_6/attention/norm/beta, shape: [1024]}
+  - {name: layer_6/attention/norm/gamma, shape: [1024]}
+  - {name: layer_6/attention/output/bias, shape: [1024]}
+  - {name: layer_6/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_6/attention/value/bias, shape: [1024]}
+  - {name: layer_6/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_6/attention/key/bias, shape: [1024]}
+  - {name: layer_6/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_6/attention/query/bias, shape: [1024]}
+  - {name: layer_6/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_5/output/norm/beta, shape: [1024]}
+  - {name: layer_5/output/norm/gamma, shape: [1024]}
+  - {name: layer_5/output/bias, shape: [1024]}
+  - {name: layer_5/output/kernel, shape: [4096, 1024]}
+  - {name: layer_5/intermediate/bias, shape: [4096]}
+  - {name: layer_5/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_5/attention/norm/beta, shape: [1024]}
+  - {name: layer_5/attention/norm/gamma, shape: [1024]}
+  - {name: layer_5/attention/output/bias, shape: [1024]}
+  - {name: layer_5/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_5/attention/value/bias, shape: [1024]}
+  - {name: layer_5/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_5/attention/key/bias, shape: [1024]}
+  - {name: layer_5/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_5/attention/query/bias, shape: [1024]}
+  - {name: layer_5/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_4/output/norm/beta, shape: [1024]}
+  - {name: layer_4/output/norm/gamma, shape: [1024]}
+  - {name: layer_4/output/bias, shape: [1024]}
+  - {name: layer_4/output/kernel, shape: [4096, 1024]}
+  - {name: layer_4/intermediate/bias, shape: [4096]}
+  - {name: layer_4/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_4/attention/norm/beta, shape: [1024]}
+  - {name: layer_4/attention/norm/gamma, shape: [1024]}
+  - {name: layer_4/attention/output/bias, shape: [1024]}
+  - {name: layer_4/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_4/attention/value/bias, shape: [1024]}
+  - {name: layer_4/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_4/attention/key/bias, shape: [1024]}
+  - {name: layer_4/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_4/attention/query/bias, shape: [1024]}
+  - {name: layer_4/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_3/output/norm/beta, shape: [1024]}
+  - {name: layer_3/output/norm/gamma, shape: [1024]}
+  - {name: layer_3/output/bias, shape: [1024]}
+  - {name: layer_3/output/kernel, shape: [4096, 1024]}
+  - {name: layer_3/intermediate/bias, shape: [4096]}
+  - {name: layer_3/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_3/attention/norm/beta, shape: [1024]}
+  - {name: layer_3/attention/norm/gamma, shape: [1024]}
+  - {name: layer_3/attention/output/bias, shape: [1024]}
+  - {name: layer_3/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_3/attention/value/bias, shape: [1024]}
+  - {name: layer_3/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_3/attention/key/bias, shape: [1024]}
+  - {name: layer_3/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_3/attention/query/bias, shape: [1024]}
+  - {name: layer_3/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_2/output/norm/beta, shape: [1024]}
+  - {name: layer_2/output/norm/gamma, shape: [1024]}
+  - {name: layer_2/output/bias, shape: [1024]}
+  - {name: layer_2/output/kernel, shape: [4096, 1024]}
+  - {name: layer_2/intermediate/bias, shape: [4096]}
+  - {name: layer_2/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_2/attention/norm/beta, shape: [1024]}
+  - {name: layer_2/attention/norm/gamma, shape: [1024]}
+  - {name: layer_2/attention/output/bias, shape: [1024]}
+  - {name: layer_2/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_2/attention/value/bias, shape: [1024]}
+  - {name: layer_2/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_2/attention/key/bias, shape: [1024]}
+  - {name: layer_2/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_2/attention/query/bias, shape: [1024]}
+  - {name: layer_2/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_1/output/norm/beta, shape: [1024]}
+  - {name: layer_1/output/norm/gamma, shape: [1024]}
+  - {name: layer_1/output/bias, shape: [1024]}
+  - {name: layer_1/output/kernel, shape: [4096, 1024]}
+  - {name: layer_1/intermediate/bias, shape: [4096]}
+  - {name: layer_1/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_1/attention/norm/beta, shape: [1024]}
+  - {name: layer_1/attention/norm/gamma, shape: [1024]}
+  - {name: layer_1/attention/output/bias, shape: [1024]}
+  - {name: layer_1/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_1/attention/value/bias, shape: [1024]}
+  - {name: layer_1/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_1/attention/key/bias, shape: [1024]}
+  - {name: layer_1/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_1/attention/query/bias, shape: [1024]}
+  - {name: layer_1/attention/query/kernel, shape: [1024, 1024]}
+  - {name: layer_0/output/norm/beta, shape: [1024]}
+  - {name: layer_0/output/norm/gamma, shape: [1024]}
+  - {name: layer_0/output/bias, shape: [1024]}
+  - {name: layer_0/output/kernel, shape: [4096, 1024]}
+  - {name: layer_0/intermediate/bias, shape: [4096]}
+  - {name: layer_0/intermediate/kernel, shape: [1024, 4096]}
+  - {name: layer_0/attention/norm/beta, shape: [1024]}
+  - {name: layer_0/attention/norm/gamma, shape: [1024]}
+  - {name: layer_0/attention/output/bias, shape: [1024]}
+  - {name: layer_0/attention/output/kernel, shape: [1024, 1024]}
+  - {name: layer_0/attention/value/bias, shape: [1024]}
+  - {name: layer_0/attention/value/kernel, shape: [1024, 1024]}
+  - {name: layer_0/attention/key/bias, shape: [1024]}
+  - {name: layer_0/attention/key/kernel, shape: [1024, 1024]}
+  - {name: layer_0/attention/query/bias, shape: [1024]}
+  - {name: layer_0/attention/query/kernel, shape: [1024, 1024]}
+  - {name: embeddings/norm/beta, shape: [1024]}
+  - {name: embeddings/norm/gamma, shape: [1024]}
+  - {name: embeddings/token_type, shape: [2, 1024]}
+  - {name: embeddings/position, shape: [512, 1024]}
+  - {name: embeddings/word, shape: [30522, 1024]}

@@ -1,0 +1,218 @@
+# The gradients of Keras's ResNet-50 for 224x224 images and 1,000 classes.
+# 214 tensors and 25,583,592 parameters, from the last layer to the first, as a backward pass gives them.
+dtype: f32
+tensors:
+  - {name: predictions/bias, shape: [1000]}
+  - {name: predictions/kernel, shape: [2048, 1000]}
+  - {name: conv5_block3_3_bn/beta, shape: [2048]}
+  - {name: conv5_block3_3_bn/gamma, shape: [2048]}
+  - {name: conv5_block3_3_conv/bias, shape: [2048]}
+  - {name: conv5_block3_3_conv/kernel, shape: [1, 1, 512, 2048]}
+  - {name: conv5_block3_2_bn/beta, shape: [512]}
+  - {name: conv5_block3_2_bn/gamma, shape: [512]}
+  - {name: conv5_block3_2_conv/bias, shape: [512]}
+  - {name: conv5_block3_2_conv/kernel, shape: [3, 3, 512, 512]}
+  - {name: conv5_block3_1_bn/beta, shape: [512]}
+  - {name: conv5_block3_1_bn/gamma, shape: [512]}
+  - {name: conv5_block3_1_conv/bias, shape: [512]}
+  - {name: conv5_block3_1_conv/kernel, shape: [1, 1, 2048, 512]}
+  - {name: conv5_block2_3_bn/beta, shape: [2048]}
+  - {name: conv5_block2_3_bn/gamma, shape: [2048]}
+  - {name: conv5_block2_3_conv/bias, shape: [2048]}
+  - {name: conv5_block2_3_conv/kernel, shape: [1, 1, 512, 2048]}
+  - {name: conv5_block2_2_bn/beta, shape: [512]}
+  - {name: conv5_block2_2_bn/gamma, shape: [512]}
+  - {name: conv5_block2_2_conv/bias, shape: [512]}
+  - {name: conv5_block2_2_conv/kernel, shape: [3, 3, 512, 512]}
+  - {name: conv5_block2_1_bn/beta, shape: [512]}
+  - {name: conv5_block2_1_bn/gamma, shape: [512]}
+  - {name: conv5_block2_1_conv/bias, shape: [512]}
+  - {name: conv5_block2_1_conv/kernel, shape: [1, 1, 2048, 512]}
+  - {name: conv5_block1_3_bn/beta, shape: [2048]}
+  - {name: conv5_block1_3_bn/gamma, shape: [2048]}
+  - {name: conv5_block1_3_conv/bias, shape: [2048]}
+  - {name: conv5_block1_3_conv/kernel, shape: [1, 1, 512, 2048]}
+  - {name: conv5_block1_0_bn/beta, shape: [2048]}
+  - {name: conv5_block1_0_bn/gamma, shape: [2048]}
+  - {name: conv5_block1_0_conv/bias, shape: [2048]}
+  - {name: conv5_block1_0_conv/kernel, shape: [1, 1, 1024, 2048]}
+  - {name: conv5_block1_2_bn/beta, shape: [512]}
+  - {name: conv5_block1_2_bn/gamma, shape: [512]}
+  - {name: conv5_block1_2_conv/bias, shape: [512]}
+  - {name: conv5_block1_2_conv/kernel, shape: [3, 3, 512, 512]}
+  - {name: conv5_block1_1_bn/beta, shape: [512]}
+  - {name: conv5_block1_1_bn/gamma, shape: [512]}
+  - {name: conv5_block1_1_conv/bias, shape: [512]}
+  - {name: conv5_block1_1_conv/kernel, shape: [1, 1, 1024, 512]}
+  - {name: conv4_block6_3_bn/beta, shape: [1024]}
+  - {name: conv4_block6_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block6_3_conv/bias, shape: [1024]}
+  - {name: conv4_block6_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block6_2_bn/beta, shape: [256]}
+  - {name: conv4_block6_2_bn/gamma, shape: [256]}
+  - {name: conv4_block6_2_conv/bias, shape: [256]}
+  - {name: conv4_block6_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block6_1_bn/beta, shape: [256]}
+  - {name: conv4_block6_1_bn/gamma, shape: [256]}
+  - {name: conv4_block6_1_conv/bias, shape: [256]}
+  - {name: conv4_block6_1_conv/kernel, shape: [1, 1, 1024, 256]}
+  - {name: conv4_block5_3_bn/beta, shape: [1024]}
+  - {name: conv4_block5_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block5_3_conv/bias, shape: [1024]}
+  - {name: conv4_block5_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block5_2_bn/beta, shape: [256]}
+  - {name: conv4_block5_2_bn/gamma, shape: [256]}
+  - {name: conv4_block5_2_conv/bias, shape: [256]}
+  - {name: conv4_block5_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block5_1_bn/beta, shape: [256]}
+  - {name: conv4_block5_1_bn/gamma, shape: [256]}
+  - {name: conv4_block5_1_conv/bias, shape: [256]}
+  - {name: conv4_block5_1_conv/kernel, shape: [1, 1, 1024, 256]}
+  - {name: conv4_block4_3_bn/beta, shape: [1024]}
+  - {name: conv4_block4_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block4_3_conv/bias, shape: [1024]}
+  - {name: conv4_block4_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block4_2_bn/beta, shape: [256]}
+  - {name: conv4_block4_2_bn/gamma, shape: [256]}
+  - {name: conv4_block4_2_conv/bias, shape: [256]}
+  - {name: conv4_block4_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block4_1_bn/beta, shape: [256]}
+  - {name: conv4_block4_1_bn/gamma, shape: [256]}
+  - {name: conv4_block4_1_conv/bias, shape: [256]}
+  - {name: conv4_block4_1_conv/kernel, shape: [1, 1, 1024, 256]}
+  - {name: conv4_block3_3_bn/beta, shape: [1024]}
+  - {name: conv4_block3_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block3_3_conv/bias, shape: [1024]}
+  - {name: conv4_block3_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block3_2_bn/beta, shape: [256]}
+  - {name: conv4_block3_2_bn/gamma, shape: [256]}
+  - {name: conv4_block3_2_conv/bias, shape: [256]}
+  - {name: conv4_block3_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block3_1_bn/beta, shape: [256]}
+  - {name: conv4_block3_1_bn/gamma, shape: [256]}
+  - {name: conv4_block3_1_conv/bias, shape: [256]}
+  - {name: conv4_block3_1_conv/kernel, shape: [1, 1, 1024, 256]}
+  - {name: conv4_block2_3_bn/beta, shape: [1024]}
+  - {name: conv4_block2_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block2_3_conv/bias, shape: [1024]}
+  - {name: conv4_block2_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block2_2_bn/beta, shape: [256]}
+  - {name: conv4_block2_2_bn/gamma, shape: [256]}
+  - {name: conv4_block2_2_conv/bias, shape: [256]}
+  - {name: conv4_block2_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block2_1_bn/beta, shape: [256]}
+  - {name: conv4_block2_1_bn/gamma, shape: [256]}
+  - {name: conv4_block2_1_conv/bias, shape: [256]}
+  - {name: conv4_block2_1_conv/kernel, shape: [1, 1, 1024, 256]}
+  - {name: conv4_block1_3_bn/beta, shape: [1024]}
+  - {name: conv4_block1_3_bn/gamma, shape: [1024]}
+  - {name: conv4_block1_3_conv/bias, shape: [1024]}
+  - {name: conv4_block1_3_conv/kernel, shape: [1, 1, 256, 1024]}
+  - {name: conv4_block1_0_bn/beta, shape: [1024]}
+  - {name: conv4_block1_0_bn/gamma, shape: [1024]}
+  - {name: conv4_block1_0_conv/bias, shape: [1024]}
+  - {name: conv4_block1_0_conv/kernel, shape: [1, 1, 512, 1024]}
+  - {name: conv4_block1_2_bn/beta, shape: [256]}
+  - {name: conv4_block1_2_bn/gamma, shape: [256]}
+  - {name: conv4_block1_2_conv/bias, shape: [256]}
+  - {name: conv4_block1_2_conv/kernel, shape: [3, 3, 256, 256]}
+  - {name: conv4_block1_1_bn/beta, shape: [256]}
+  - {name: conv4_block1_1_bn/gamma, shape: [256]}
+  - {name: conv4_block1_1_conv/bias, shape: [256]}
+  - {name: conv4_block1_1_conv/kernel, shape: [1, 1, 512, 256]}
+  - {name: conv3_block4_3_bn/beta, shape: [512]}
+  - {name: conv3_block4_3_bn/gamma, shape: [512]}
+  - {name: conv3_block4_3_conv/bias, shape: [512]}
+  - {name: conv3_block4_3_conv/kernel, shape: [1, 1, 128, 512]}
+  - {name: conv3_block4_2_bn/beta, shape: [128]}
+  - {name: conv3_block4_2_bn/gamma, shape: [128]}
+  - {name: conv3_block4_2_conv/bias, shape: [128]}
+  - {name: conv3_block4_2_conv/kernel, shape: [3, 3, 128, 128]}
+  - {name: conv3_block4_1_bn/beta, shape: [128]}
+  - {name: conv3_block4_1_bn/gamma, shape: [128]}
+  - {name: conv3_block4_1_conv/bias, shape: [128]}
+  - {name: conv3_block4_1_conv/kernel, shape: [1, 1, 512, 128]}
+  - {name: conv3_block3_3_bn/beta, shape: [512]}
+  - {name: conv3_block3_3_bn/gamma, shape: [512]}
+  - {name: conv3_block3_3_conv/bias, shape: [512]}
+  - {name: conv3_block3_3_conv/kernel, shape: [1, 1, 128, 512]}
+  - {name: conv3_block3_2_bn/beta, shape: [128]}
+  - {name: conv3_block3_2_bn/gamma, shape: [128]}
+  - {name: conv3_block3_2_conv/bias, shape: [128]}
+  - {name: conv3_block3_2_conv/kernel, shape: [3, 3, 128, 128]}
+  - {name: conv3_block3_1_bn/beta, shape: [128]}
+  - {name: conv3_block3_1_bn/gamma, shape: [128]}
+  - {name: conv3_block3_1_conv/bias, shape: [128]}
+  - {name: conv3_block3_1_conv/kernel, shape: [1, 1, 512, 128]}
+  - {name: conv3_block2_3_bn/beta, shape: [512]}
+  - {name: conv3_block2_3_bn/gamma, shape: [512]}
+  - {name: conv3_block2_3_conv/bias, shape: [512]}
+  - {name: conv3_block2_3_conv/kernel, shape: [1, 1, 128, 512]}
+  - {name: conv3_block2_2_bn/beta, shape: [128]}
+  - {name: conv3_block2_2_bn/gamma, shape: [128]}
+  - {name: conv3_block2_2_conv/bias, shape: [128]}
+  - {name: conv3_block2_2_conv/kernel, shape: [3, 3, 128, 128]}
+  - {name: conv3_block2_1_bn/beta, shape: [128]}
+  - {name: conv3_block2_1_bn/gamma, shape: [128]}
+  - {name: conv3_block2_1_conv/bias, shape: [128]}
+  - {name: conv3_block2_1_conv/kernel, shape: [1, 1, 512, 128]}
+  - {name: conv3_block1_3_bn/beta, shape: [512]}
+  - {name: conv3_block1_3_bn/gamma, shape: [512]}
+  - {name: conv3_block1_3_conv/bias, shape: [512]}
+  - {name: conv3_block1_3_conv/kernel, shape: [1, 1, 128, 512]}
+  - {name: conv3_block1_0_bn/beta, shape: [512]}
+  - {name: conv3_block1_0_bn/gamma, shape: [512]}
+  - {name: conv3_block1_0_conv/bias, shape: [512]}
+  - {name: conv3_block1_0_conv/kernel, shape: [1, 1, 256, 512]}
+  - {name: conv3_block1_2_bn/beta, shape: [128]}
+  - {name: conv3_block1_2_bn/gamma, shape: [128]}
+  - {name: conv3_block1_2_conv/bias, shape: [128]}
+  - {name: conv3_block1_2_conv/kernel, shape: [3, 3, 128, 128]}
+  - {name: conv3_block1_1_bn/beta, shape: [128]}
+  - {name: conv3_block1_1_bn/gamma, shape: [128]}
+  - {name: conv3_block1_1_conv/bias, shape: [128]}
+  - {name: conv3_block1_1_conv/kernel, shape: [1, 1, 256, 128]}
+  - {name: conv2_block3_3_bn/beta, shape: [256]}
+  - {name: conv2_block3_3_bn/gamma, shape: [256]}
+  - {name: conv2_block3_3_conv/bias, shape: [256]}
+  - {name: conv2_block3_3_conv/kernel, shape: [1, 1, 64, 256]}
+  - {name: conv2_block3_2_bn/beta, shape: [64]}
+  - {name: conv2_block3_2_bn/gamma, shape: [64]}
+  - {name: conv2_block3_2_conv/bias, shape: [64]}
+  - {name: conv2_block3_2_conv/kernel, shape: [3, 3, 64, 64]}
+  - {name: conv2_block3_1_bn/beta, shape: [64]}
+  - {name: conv2_block3_1_bn/gamma, shape: [64]}
+  - {name: conv2_block3_1_conv/bias, shape: [64]}
+  - {name: conv2_block3_1_conv/kernel, shape: [1, 1, 256, 64]}
+  - {name: conv2_block2_3_bn/beta, shape: [256]}
+  - {name: conv2_block2_3_bn/gamma, shape: [256]}
+  - {name: conv2_block2_3_conv/bias, shape: [256]}
+  - {name: conv2_block2_3_conv/kernel, shape: [1, 1, 64, 256]}
+  - {name: conv2_block2_2_bn/beta, shape: [64]}
+  - {name: conv2_block2_2_bn/gamma, shape: [64]}
+  - {name: conv2_block2_2_conv/bias, shape: [64]}
+  - {name: conv2_block2_2_conv/kernel, shape: [3, 3, 64, 64]}
+  - {name: conv2_block2_1_bn/beta, shape: [64]}
+  - {name: conv2_block2_1_bn/gamma, shape: [64]}
+  - {name: conv2_block2_1_conv/bias, shape: [64]}
+  - {name: conv2_block2_1_conv/kernel, shape: [1, 1, 256, 64]}
+  - {name: conv2_block1_3_bn/beta, shape: [256]}
+  - {name: conv2_block1_3_bn/gamma, shape: [256]}
+  - {name: conv2_block1_3_conv/bias, shape: [256]}
+  - {name: conv2_block1_3_conv/kernel, shape: [1, 1, 64, 256]}
+  - {name: conv2_block1_0_bn/beta, shape: [256]}
+  - {name: conv2_block1_0_bn/gamma, shape: [256]}
+  - {name: conv2_block1_0_conv/bias, shape: [256]}
+  - {name: conv2_block1_0_conv/kernel, shape: [1, 1, 64, 256]}
+  - {name: conv2_block1_2_bn/beta, shape: [64]}
+  - {name: conv2_block1_2_bn/gamma, shape: [64]}
+  - {name: conv2_block1_2_conv/bias, shape: [64]}
+  - {name: conv2_block1_2_conv/kernel, shape: [3, 3, 64, 64]}
+  - {name: conv2_block1_1_bn/beta, shape: [64]}
+  - {name: conv2_block1_1_bn/gamma, shape: [64]}
+  - {name: conv2_block1_1_conv/bias, shape: [64]}
+  - {name: conv2_block1_1_conv/kernel, shape: [1, 1, 64, 64]}
+  - {name: conv1_bn/beta, shape: [64]}
+  - {name: conv1_bn/gamma, shape: [64]}
+  - {name: conv1_conv/bias, shape: [64]}
+  - {name: conv1_conv/kernel, shape: [7, 7, 3, 64]}

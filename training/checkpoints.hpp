@@ -1,0 +1,15 @@
+// A replica's way to and from snapshot files. These run on one rank.
+#pragma once
+
+#include "store/snapshot.hpp"
+#include "training/replica.hpp"
+
+namespace gradgauge {
+
+void save_checkpoint(const Path& file, const Replica& replica, const TrainingPosition& position);
+void save_final_model(const Path& file, const Replica& replica);
+
+// Throws unless the file comes from the training that `expected` describes: workload, ranks, batch, seed and settings.
+TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected);
+
+}  // namespace gradgauge

@@ -1,0 +1,119 @@
+#include "training/replica.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checksum.hpp"
+#include "core/error.hpp"
+
+namespace gradgauge {
+namespace {
+
+int largest_batch(const Workload& workload) { return std::max(workload.batch, workload.test_batch); }
+
+float* as_floats(std::byte* memory) { return reinterpret_cast<float*>(memory); }
+
+}  // namespace
+
+std::size_t Replica::device_bytes(Device& device, const Workload& workload) {
+  const std::size_t gradients_and_slots = 1 + Adam::slot_count;
+  return Model::device_bytes(device, workload.network, largest_batch(workload)) +
+         gradients_and_slots * workload.network.parameter_count() * sizeof(float);
+}
+
+Replica::Replica(Engine& engine, const Workload& workload, const PlanOptions& plan, Accumulation accumulation)
+    : engine_(engine), accumulation_(accumulation), gradients_(engine, workload.network.gradients(), plan) {
+  engine.group().agree([&] {
+    std::vector<std::size_t> offsets = gradients_.plan().offset_of;
+    for (std::size_t& offset : offsets) offset /= sizeof(float);
+    const std::size_t count = gradients_.plan().arena_bytes / sizeof(float);
+    model_ = std::make_unique<Model>(device(), workload.network, largest_batch(workload));
+    model_->bind(as_floats(gradients_.arena()), offsets, count);
+    optimizer_ = std::make_unique<Adam>(device(), count);
+    if (accumulation.passes > 1) sum_ = device().array<float>(count);
+  });
+}
+
+void Replica::backward(std::int64_t step) {
+  exchanging_ = exchanges(step);
+  if (exchanging_) gradients_.begin(Reduction::average);
+  model_->backward(*this);
+  if (exchanging_) return;
+  if (step % accumulation_.passes == 0) {
+    device().copy(sum_.data(), gradients_.arena(), sum_.size() * sizeof(float), Stream::compute);
+  } else {
+    device().math().axpby(1, as_floats(gradients_.arena()), 1, sum_.data(), sum_.size());
+  }
+}
+
+void Replica::ready(std::size_t index) {
+  if (!exchanging_) return;
+  if (accumulation_.passes > 1) {
+    const Elements gradient = gradients_.tensor(index);
+    const float share = accumulation_.average ? 1 / static_cast<float>(accumulation_.passes) : 1;
+    device().math().axpby(share, sum_.data() + gradients_.plan().offset_of[index] / sizeof(float), share,
+                          as_floats(gradient.data), gradient.count);
+  }
+  gradients_.ready(index);
+}
+
+void Replica::finish_exchange(std::int64_t step) {
+  if (exchanges(step)) gradients_.finish();
+}
+
+void Replica::update(std::int64_t step, double rate) {
+  if (exchanges(step)) {
+    optimizer_->update(model_->weights(), as_floats(gradients_.arena()), rate);
+  } else {
+    optimizer_->skip();
+  }
+}
+
+void Replica::broadcast(int root) {
+  Group& group = engine_.group();
+  if (group.size() == 1) return;
+  constexpr std::size_t piece = std::size_t{1} << 20;  // floats; keeps the fusion buffer small
+  std::vector<TensorSpec> specs;
+  std::vector<std::byte*> memory;
+  const auto add = [&](std::string_view name, float* values, std::size_t count) {
+    for (std::size_t first = 0; first < count; first += piece) {
+      specs.push_back(
+          {fmt::format("{} from {}", name, first), {static_cast<std::int64_t>(std::min(piece, count - first))}});
+      memory.push_back(reinterpret_cast<std::byte*>(values + first));
+    }
+  };
+  add("weights", model_->weights(), model_->weight_count());
+  add("moving statistics", model_->moving_statistics(), model_->moving_count());
+  for (const Optimizer::Slot& slot : optimizer_->slots()) add(slot.name, slot.values, model_->weight_count());
+  Reducer state(engine_, specs, {.fusion = Fusion::packed, .threshold_bytes = piece * sizeof(float)}, memory);
+  state.broadcast(root);
+  engine_.synchronize();
+  optimizer_->set_steps(std::stoll(group.broadcast(std::to_string(optimizer_->steps()), root)));
+}
+
+// Tensor by tensor, so that the checksum does not depend on the layout that the fusion options give the arena.
+std::string Replica::verified_checksum() {
+  Group& group = engine_.group();
+  engine_.synchronize();
+  Checksum checksum;
+  group.agree([&] {
+    const std::vector<NetworkTensor>& tensors = model_->network().tensors;
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].trainable) continue;
+      const std::vector<float> values = device().read(model_->values(i), tensors[i].spec.count());
+      if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+        throw wrong_result("the weights '{}' are not finite", tensors[i].spec.name);
+      }
+      checksum.add(values.data(), values.size() * sizeof(float));
+    }
+  });
+  const std::vector<std::string> all = group.allgather(checksum.hex());
+  std::vector<int> different;
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (all[rank] != all[0]) different.push_back(rank);
+  }
+  if (different.empty()) return all[0];
+  throw wrong_result("the weights of {} differ from those of rank 0", name_ranks(different, group.placement().hosts));
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "collectives/reducer.hpp"
+#include "models/model.hpp"
+#include "models/optimizer.hpp"
+#include "training/workload.hpp"
+
+namespace gradgauge {
+
+struct Accumulation {
+  int passes = 1;       // batches whose gradients make one update
+  bool average = true;  // divide their sum by that count
+};
+
+// One rank's copy of the model and optimizer, with its gradients in the engine's arena. Making one is collective.
+class Replica final : private GradientSink {
+ public:
+  static std::size_t device_bytes(Device& device, const Workload& workload);
+
+  Replica(Engine& engine, const Workload& workload, const PlanOptions& plan, Accumulation accumulation);
+
+  Device& device() const { return engine_.device(); }
+  Model& model() const { return *model_; }
+  Optimizer& optimizer() const { return *optimizer_; }
+  const Reducer& gradients() const { return gradients_; }
+
+  // Whether `step`, from 0, ends in an exchange and an update. The others only add to a local sum.
+  bool exchanges(std::int64_t step) const { return (step + 1) % accumulation_.passes == 0; }
+
+  // The three parts of a step that follow the forward pass.
+  void backward(std::int64_t step);
+  void finish_exchange(std::int64_t step);
+  void update(std::int64_t step, double rate);
+
+  // Collective: every rank gets the weights, moving statistics and optimizer state of `root`.
+  void broadcast(int root);
+
+  // Collective: the checksum of the trainable weights. Throws unless they are finite, and the same on every rank.
+  std::string verified_checksum();
+
+ private:
+  void ready(std::size_t index) override;
+
+  Engine& engine_;
+  Accumulation accumulation_;
+  Reducer gradients_;
+  std::unique_ptr<Model> model_;
+  std::unique_ptr<Optimizer> optimizer_;
+  Array<float> sum_;  // of the earlier passes' gradients, laid out like the arena
+  bool exchanging_ = false;
+};
+
+}  // namespace gradgauge

@@ -1,0 +1,68 @@
+// Times steps with device events, keeps them in preallocated rows, and gathers the rows on rank 0.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "collectives/group.hpp"
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+// The points of a step on the compute stream. Each but the first ends the part that it is named for.
+enum class Mark { start, input, forward, backward, exchange, update };
+
+struct StepRow {
+  std::array<float, 5> seconds{};  // up to each mark after the first
+  float loss = 0;
+  float accuracy = 0;
+  float rate = 0;
+  std::int32_t samples = 0;  // 0 on a rank that has joined
+  std::int32_t exchanged = 0;
+};
+
+class StepLog {
+ public:
+  static constexpr std::int64_t capacity = 4096;  // rows between two gathers
+
+  // `on_row` sees each row once the device has finished its step, in order.
+  StepLog(Device& device, Watchdog& watchdog, std::function<void(const StepRow&)> on_row);
+
+  void mark(Mark mark);
+  void copy_metrics(const float* metrics);  // loss and accuracy, in device memory
+  void end_step(int samples, double rate, bool exchanged);
+
+  // Collective. Appends the rows so far to rank 0's `record`. Throws on every rank if a loss is not finite.
+  void gather(Group& group, TrainingRecord& record);
+
+ private:
+  struct Slot {
+    std::array<std::unique_ptr<Event>, 6> marks;
+    StepRow row;
+  };
+
+  Slot& slot_of(std::size_t step) { return slots_[step % slots_.size()]; }
+  float* metrics_of(std::size_t step) const { return metrics_.data() + 2 * (step % slots_.size()); }
+  void read_oldest();
+
+  Device& device_;
+  Watchdog& watchdog_;
+  std::function<void(const StepRow&)> on_row_;
+  std::vector<Slot> slots_;  // a queued device is read some steps late, so that the host never holds it up
+  Array<float> metrics_;     // [slot, 2], pinned
+  std::size_t ended_ = 0;
+  std::size_t read_ = 0;
+  std::vector<StepRow> rows_;
+};
+
+// Appends rows, as [step, rank], to `record`.
+//
+// An exchange ends on all ranks at about the same moment, and cannot end before the last bucket of the slowest rank is
+// ready. So that rank's wait, the shortest, is exposed communication, and what any other waits beyond it is straggler
+// wait. This needs no common clock.
+void append_rows(const std::vector<StepRow>& rows, std::size_t ranks, TrainingRecord& record);
+
+}  // namespace gradgauge

@@ -1,0 +1,34 @@
+// All that the one training loop needs to know of a workload, on this rank.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "data/batch_source.hpp"
+#include "models/network.hpp"
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+struct Workload {
+  std::string name;
+  Network network;
+  TextMap settings;  // those of its own that make it another computation, such as the image size
+  int batch = 1;     // per rank
+  std::int64_t steps_per_epoch = 1;
+  std::int64_t epochs = 1;
+  std::function<double(std::int64_t step)> rate;
+  int rate_warmup_epochs = 0;
+  bool averages_metrics = false;  // an epoch's loss is the mean over ranks, and not each rank's own
+  // A source may run out before the epoch does. Its rank then joins, and the epoch ends with a broadcast from the
+  // rank that joined last.
+  bool uneven = false;
+
+  std::unique_ptr<BatchSource> training_data;
+  std::unique_ptr<BatchSource> test_data;  // null where nothing is evaluated
+  int test_batch = 0;
+};
+
+}  // namespace gradgauge
