@@ -70,7 +70,9 @@ Labels::Labels(const std::vector<TextMap>& all) {
     keys_.push_back(key);
     if (distinct_labels() > before) continue;
     keys_.pop_back();
-    if (key != "system" && key != "data checksum") shared.push_back(phrase({{key, *values[key].begin()}}, key));
+    if (key == "system" || key == "data checksum") continue;
+    const std::string words = (key == "algorithm" ? "algorithm " : "") + phrase({{key, *values[key].begin()}}, key);
+    shared.insert(key == "data" ? shared.begin() : shared.end(), words);
   }
   std::stable_partition(keys_.begin(), keys_.end(), [](const std::string& key) { return key == "algorithm"; });
   shared_ = joined(shared);

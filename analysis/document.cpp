@@ -13,9 +13,10 @@ constexpr std::size_t most_series = 14;
 constexpr std::size_t most_bars = 24;
 constexpr std::size_t longest_file_name = 80;
 
-bool is_drawn(const PlotPoint& point) { return point.y && std::isfinite(point.y->median); }
-
-bool has_drawn_point(const Series& series) { return std::any_of(series.points.begin(), series.points.end(), is_drawn); }
+bool has_drawn_point(const Series& series) {
+  return std::any_of(series.points.begin(), series.points.end(),
+                     [](const PlotPoint& point) { return point.is_drawn(); });
+}
 
 std::vector<Plot> split_bars(const Plot& plot) {
   std::vector<Plot> parts;
@@ -59,6 +60,10 @@ std::string file_name(const std::string& text) {
 }
 
 }  // namespace
+
+bool PlotPoint::is_drawn() const {
+  return y && std::isfinite(y->median) && std::isfinite(y->low) && std::isfinite(y->high);
+}
 
 void Section::add(Table table) {
   if (table.rows.empty()) return;

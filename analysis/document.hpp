@@ -46,6 +46,8 @@ struct PlotPoint {
   double x = 0;
   std::optional<Estimate> y;  // none for a wrong result, which the plot names
   Marks marks;
+
+  bool is_drawn() const;  // it has a finite y
 };
 
 struct Series {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double most_ticks = 9;
 
-// `values` are sorted, and not empty.
+// In these functions, `values` are sorted and there is at least one.
 
 AxisLayout linear_axis(const std::vector<double>& values) {
   const double lowest = std::min(0.0, values.front());
@@ -60,10 +60,10 @@ AxisLayout axis_of_points(const std::vector<double>& values, bool logarithmic) {
 AxisLayout bytes_axis(const std::vector<double>& values) {
   AxisLayout axis = axis_of_points(values, true);
   const double powers = std::log2(values.back() / values.front());
-  const auto crowds = [&](double a, double b) { return std::log2(b / a) < powers / (most_ticks + 1); };
+  const auto crowds = [&](double a, double b) { return std::log2(b / a) < powers / (most_ticks - 1); };
   if (std::adjacent_find(values.begin(), values.end(), crowds) == values.end()) return axis;
   axis.ticks.clear();
-  const auto stride = std::max(1, static_cast<int>(std::ceil(powers / most_ticks)));
+  const auto stride = std::max(1, static_cast<int>(std::ceil(powers / (most_ticks - 2))));
   for (auto power = static_cast<int>(std::floor(std::log2(axis.high))); std::exp2(power) >= axis.low; --power) {
     // Through 1 MiB, so that every plot has the same ticks.
     if (power >= 0 && (power - 20) % stride == 0) axis.ticks.push_back({std::exp2(power)});
@@ -107,7 +107,10 @@ std::string tick_label(Scale scale, double value) {
     if (value >= 0.9999) return fmt::format("{:g} s", value);
     return value >= 0.9999e-3 ? fmt::format("{:g} ms", value * 1e3) : fmt::format("{:g} µs", value * 1e6);
   }
-  return value >= 1e6 ? fmt::format("{:g} M", value / 1e6) : fmt::format("{:g}", value);
+  if (value < 1e4 || value >= 1e8) return fmt::format("{:g}", value);
+  std::string digits = fmt::format("{:.0f}", value);
+  for (std::size_t end = digits.size(); end > 3;) digits.insert(end -= 3, ",");
+  return digits;
 }
 
 }  // namespace gradgauge

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "analysis/plot_axes.hpp"
+#include "analysis/plot_text.hpp"
 #include "analysis/wording.hpp"
 
 namespace gradgauge {
@@ -27,7 +28,7 @@ constexpr int plain_size = 13;
 constexpr int title_size = 17;
 constexpr double frame_height = 310;  // of a plot that has no bars
 constexpr double png_scale = 2.5;
-constexpr std::size_t bar_label_width = 44;
+constexpr double bar_label_width = 320;
 
 // Okabe and Ito's colours, which stay apart in all common kinds of colour blindness. For more series, viridis.
 constexpr std::array<std::string_view, 8> palette{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
@@ -41,35 +42,6 @@ constexpr std::array<int, 5> open_points{6, 4, 12, 8, 10};
 constexpr std::string_view ink = "#1c2128";
 constexpr std::string_view grey = "#57606a";
 constexpr std::string_view alert = "#a84300";
-
-// A gnuplot string of any bytes. Within double quotes gnuplot runs `commands`, so all but letters are written in
-// octal; digits too, since it would read one as part of the escape before it.
-std::string literal(std::string_view bytes) {
-  std::string text = "\"";
-  for (const char byte : bytes) {
-    const bool plain = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == ' ';
-    text += plain ? std::string(1, byte) : fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
-  }
-  return text + "\"";
-}
-
-// The svg terminal passes "&#x" on as markup, and terminals read "\U+" as a code point. A zero-width space parts them.
-std::string text_literal(const std::string& line) {
-  return literal(replace_all(replace_all(line, "&#", "&\u200b#"), "\\U+", "\\\u200bU+"));
-}
-
-std::vector<std::string> lines_of(const std::string& text, std::size_t letters, std::size_t most_lines) {
-  std::vector<std::string> lines = wrapped(printable(text), letters);
-  if (lines.size() > most_lines) {
-    lines.resize(most_lines);
-    lines.back() += "…";
-  }
-  return lines;
-}
-
-bool is_drawn(const PlotPoint& point) {
-  return point.y && std::isfinite(point.y->median) && std::isfinite(point.y->low) && std::isfinite(point.y->high);
-}
 
 // Narrows `shared` to the marks that all points of `series` have.
 void keep_shared_marks(std::optional<Marks>& shared, const Series& series) {
@@ -88,7 +60,7 @@ Marks except(Marks marks, const Marks& known) {
 
 class Script {
  public:
-  explicit Script(const Plot& plot) : plot_(plot) {
+  Script(const Plot& plot, ImageFormat format) : plot_(plot), format_(format) {
     std::optional<Marks> shared;
     for (const Series& series : plot.series) keep_shared_marks(shared, series);
     shared_marks_ = shared.value_or(Marks{});
@@ -101,14 +73,15 @@ class Script {
     if (!wrong_.empty()) add_paragraph("Wrong results, not drawn: " + joined(wrong_, "; "), plain_size, alert);
   }
 
-  std::string text(ImageFormat format, const Path& image) const {
+  std::string text(const Path& image) const {
     const double height = cursor_ + edge;
     // Font sizes are pixels to the svg terminal, and points of 4/3 pixels to cairo.
     const std::string terminal =
-        format == ImageFormat::svg
+        format_ == ImageFormat::svg
             ? fmt::format("svg size {},{} dynamic", width, height)
-            : fmt::format("pngcairo size {},{} fontscale {} linewidth {} pointscale {}", width * png_scale,
-                          std::round(height * png_scale), png_scale * 0.75, png_scale, png_scale);
+            : fmt::format("pngcairo size {},{} fontscale {} linewidth {} dashlength {} pointscale {}",
+                          width * png_scale, std::round(height * png_scale), png_scale * 0.72, png_scale, png_scale,
+                          png_scale * 1.4);
     return fmt::format(
         "reset\nset encoding utf8\nset terminal {} noenhanced font 'Helvetica,{}' background '#ffffff'\nset output {}\n"
         "x(pixels) = pixels / {:.1f}\ny(pixels) = 1 - pixels / {:.1f}\n"
@@ -124,13 +97,17 @@ class Script {
     std::string point;  // arguments of a label's point; may be empty
   };
 
+  std::vector<std::string> lines_of(const std::string& text, double room, std::size_t most_lines) const {
+    return plot_lines(text, format_, static_cast<std::size_t>(room / letter_width), most_lines);
+  }
+
   void add_label(const std::string& line, double x, double y, std::string_view options) {
     commands_ += fmt::format("set label {} at screen x({}), screen y({}) {}\n", text_literal(line), x, y, options);
   }
 
   void add_paragraph(const std::string& text, int size, std::string_view colour) {
     const double scale = static_cast<double>(size) / plain_size;
-    for (const std::string& line : lines_of(text, (width - 2 * edge) / (letter_width * scale), 3)) {
+    for (const std::string& line : lines_of(text, (width - 2 * edge) / scale, 3)) {
       add_label(line, edge, cursor_ + line_height * scale / 2, fmt::format("font ',{}' textcolor '{}'", size, colour));
       cursor_ += line_height * scale;
     }
@@ -169,7 +146,7 @@ class Script {
     for (const Series& series : plot_.series) {
       for (const PlotPoint& point : series.points) {
         xs.push_back(point.x);
-        if (is_drawn(point) && point.y) ys.insert(ys.end(), {point.y->low, point.y->high});
+        if (point.is_drawn()) ys.insert(ys.end(), {point.y->low, point.y->high});
       }
     }
     x_axis_ = lay_out_axis(plot_.x.scale, xs);
@@ -191,7 +168,7 @@ class Script {
     for (const auto& entry : companions_) legend_.push_back(entry.second);
     std::size_t shape = 0;
     for (const auto& [marks, rows] : marked_points_) {
-      const std::string point = fmt::format("pointtype {} pointsize 1.9 linewidth 1.3 linecolor '{}'",
+      const std::string point = fmt::format("pointtype {} pointsize 1.6 linewidth 1.3 linecolor '{}'",
                                             open_points[shape++ % open_points.size()], alert);
       add_layer("with points " + point, rows);
       legend_.push_back({marks, "", point});
@@ -215,7 +192,7 @@ class Script {
       const bool leads = i == 0 || points[i - 1].x != point.x;
       if (point.marks.contains("wrong"))
         wrong_.push_back(joined({series.label, tick_label(plot_.x.scale, point.x)}, " at "));
-      if (!is_drawn(point) || !point.y) {
+      if (!point.is_drawn()) {
         if (leads && !line.ends_with("\n\n") && !line.empty()) line += "\n";
         continue;
       }
@@ -232,10 +209,10 @@ class Script {
 
     const auto entry_in = [&](std::string_view shade) {
       const auto pen = [&](std::string_view how) { return fmt::format("{} linecolor '{}'", how, shade); };
-      if (series.style == Style::ideal) return LegendEntry{series.label, pen("dashtype (5,4) linewidth 1.2"), ""};
-      if (series.style == Style::evaluation) return LegendEntry{series.label, "", pen("pointtype 13 pointsize 1.4")};
+      if (series.style == Style::ideal) return LegendEntry{series.label, pen("dashtype (10,8) linewidth 1.2"), ""};
+      if (series.style == Style::evaluation) return LegendEntry{series.label, "", pen("pointtype 13 pointsize 1.1")};
       const bool dotted = series.style == Style::measured || points.size() == 1;
-      const std::string dot = fmt::format("pointtype {} pointsize 0.8", filled_points[index % filled_points.size()]);
+      const std::string dot = fmt::format("pointtype {} pointsize 0.7", filled_points[index % filled_points.size()]);
       const std::string label = series.label.empty() ? "measured" : series.label;
       return LegendEntry{label + bracketed(except(series_marks, shared_marks_)), pen("linewidth 1.8"),
                          dotted ? pen(dot) : ""};
@@ -255,7 +232,7 @@ class Script {
     const std::size_t count = plot_.bars.size();
     std::vector<double> ends(count);
     std::vector<Marks> marks(count);
-    std::vector<double> reach;
+    std::vector<double> reach(count);
     std::string intervals;
     for (std::size_t index = 0; index < plot_.series.size(); ++index) {
       const Series& series = plot_.series[index];
@@ -263,17 +240,17 @@ class Script {
       for (const PlotPoint& point : series.points) {
         const auto bar = static_cast<std::size_t>(point.x);
         marks[bar] = except(point.marks, shared_marks_);
-        if (!is_drawn(point) || !point.y) continue;
+        if (!point.is_drawn()) continue;
         const double start = std::exchange(ends[bar], ends[bar] + point.y->median);
         boxes += fmt::format("{0:e} {1} {0:e} {2:e} {3} {4}\n", start, bar, ends[bar], point.x - 0.34, point.x + 0.34);
-        reach.push_back(start + point.y->high);
+        reach[bar] = start + point.y->high;
         if (point.y->has_interval()) {
-          intervals += fmt::format("{:e} {} {:e} {:e}\n", ends[bar], bar, start + point.y->low, reach.back());
+          intervals += fmt::format("{:e} {} {:e} {:e}\n", ends[bar], bar, start + point.y->low, reach[bar]);
         }
       }
       const std::string colour = fmt::format("linecolor '{}'", palette[index % palette.size()]);
       add_layer("with boxxyerror " + colour, boxes);
-      if (!series.label.empty()) legend_.push_back({series.label, "", "pointtype 5 pointsize 1.3 " + colour});
+      if (!series.label.empty()) legend_.push_back({series.label, "", "pointtype 5 pointsize 1 " + colour});
     }
     add_layer(fmt::format("with xerrorbars pointtype -1 linecolor '{}'", ink), intervals);
 
@@ -282,11 +259,11 @@ class Script {
     std::size_t tallest = 1;
     for (std::size_t bar = 0; bar < count; ++bar) {
       labels.push_back(lines_of(plot_.bars[bar], bar_label_width, 3));
-      if (!marks[bar].empty()) labels.back().push_back(printable("[" + listed(marks[bar]) + "]"));
+      if (!marks[bar].empty()) labels.back().push_back(lines_of("[" + listed(marks[bar]) + "]", bar_label_width, 1)[0]);
       for (const std::string& line : labels.back()) widest = std::max(widest, width_of(line));
       tallest = std::max(tallest, labels.back().size());
     }
-    const double left = 2 * edge + letter_width * static_cast<double>(std::min(widest, bar_label_width));
+    const double left = 2 * edge + letter_width * static_cast<double>(widest);
     const double pitch = std::max(count <= 4 ? 48.0 : 26.0, 15.0 * static_cast<double>(tallest) + 6);
     for (std::size_t bar = 0; bar < count; ++bar) {
       double y = cursor_ + pitch * (static_cast<double>(bar) + 0.5) - 7.5 * static_cast<double>(labels[bar].size() + 1);
@@ -295,7 +272,14 @@ class Script {
         add_label(line, left - 8, y += 15, fmt::format("right textcolor '{}'", is_marks ? alert : ink));
       }
     }
-    add_axis('x', lay_out_axis(Scale::linear, reach));
+    double longest = 0;
+    for (std::size_t bar = 0; bar < count; ++bar) {
+      longest = std::max(longest, reach[bar]);
+      if (ends[bar] <= 0) continue;
+      commands_ += fmt::format("set label {} at {:e}, {} offset 0.6,0 textcolor '{}'\n", literal(figure(ends[bar])),
+                               reach[bar], bar, grey);
+    }
+    add_axis('x', lay_out_axis(Scale::linear, {longest * 1.08}));
     commands_ += fmt::format("unset ytics\nset yrange [{}:-0.5]\n", static_cast<double>(count) - 0.5);
     add_frame(left, pitch * static_cast<double>(count), plot_.y.title);
   }
@@ -305,7 +289,8 @@ class Script {
     constexpr double room = width - 2 * edge;
     if (legend_.size() == 1 && legend_[0].label == "measured") return;
     std::size_t widest = 0;
-    for (const LegendEntry& entry : legend_) widest = std::max(widest, width_of(printable(entry.label)));
+    for (const LegendEntry& entry : legend_)
+      widest = std::max(widest, width_of(joined(lines_of(entry.label, room, 2))));
     const double column_width = std::min(room, sample_width + letter_width * static_cast<double>(widest) + 10);
     const auto columns = static_cast<std::size_t>(room / column_width);
     for (std::size_t i = 0; i < legend_.size(); ++i) {
@@ -319,7 +304,7 @@ class Script {
       }
       if (!entry.point.empty()) add_label("", x + (sample_width - 8) / 2, y, "front point " + entry.point);
       // Only a legend of one column has entries that need several lines.
-      for (const std::string& line : lines_of(entry.label, (room - sample_width) / letter_width, 4)) {
+      for (const std::string& line : lines_of(entry.label, room - sample_width, 4)) {
         add_label(line, x + sample_width, y, fmt::format("textcolor '{}'", ink));
         y += line_height;
       }
@@ -328,6 +313,7 @@ class Script {
   }
 
   const Plot& plot_;
+  ImageFormat format_;
   Marks shared_marks_;
   AxisLayout x_axis_;
   AxisLayout y_axis_;
@@ -344,7 +330,7 @@ class Script {
 }  // namespace
 
 std::string plot_script(const Plot& plot, ImageFormat format, const Path& image) {
-  return Script(plot).text(format, image);
+  return Script(plot, format).text(image);
 }
 
 }  // namespace gradgauge

@@ -3,11 +3,10 @@
 #include <string>
 
 #include "analysis/document.hpp"
+#include "analysis/plot_text.hpp"
 #include "core/files.hpp"
 
 namespace gradgauge {
-
-enum class ImageFormat { svg, png };
 
 // gnuplot commands that draw `plot` into `image`, an absolute path. Scripts may follow each other in one process.
 std::string plot_script(const Plot& plot, ImageFormat format, const Path& image);

@@ -13,7 +13,7 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: white; max-width: 1280px; margin: 0 auto;
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: white; max-width: 1400px; margin: 0 auto;
        padding: 1em 2em 4em; }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d0d7de; }
 h2, p, summary { overflow-wrap: anywhere; }
@@ -29,9 +29,9 @@ th { border-bottom: 1px solid #57606a; vertical-align: bottom; }
 tbody tr:nth-child(even) { background: #f6f8fa; }
 .number { text-align: right; }
 td.number { white-space: nowrap; }
-td.marks { color: #a84300; font-weight: 600; }
-figure { display: inline-block; vertical-align: top; width: 620px; max-width: 100%; margin: 1em 16px 0 0;
-         break-inside: avoid; }
+td.marks { color: #a84300; font-weight: 600; white-space: nowrap; }
+figure { display: inline-block; vertical-align: top; width: calc(50% - 16px); min-width: min(100%, 520px);
+         margin: 1em 16px 0 0; break-inside: avoid; }
 figure svg { width: 100%; height: auto; }
 figcaption { font-size: 12px; color: #57606a; text-align: right; }
 @media print { nav, figcaption { display: none; } }
@@ -82,7 +82,7 @@ std::string html_of(const Plot& plot, const Drawings& drawings) {
   const auto found = drawings.svg.find(plot.name);
   if (found == drawings.svg.end()) return "";
   const std::string_view svg = found->second;
-  return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}</figcaption></figure>)", escaped(plot.title),
+  return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}.svg</figcaption></figure>)", escaped(plot.title),
                      svg.substr(svg.find("<svg")), plot.name);
 }
 

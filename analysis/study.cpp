@@ -118,6 +118,12 @@ std::string Study::system_name(const System& system) const {
   return static_cast<char>('A' + index % 26) + (index < 26 ? "" : std::to_string(index / 26));
 }
 
+std::vector<Selection<BenchPoint>> by_layout(const Selection<BenchPoint>& points) {
+  return group_by(points, [](const BenchPoint& point) { return point.layout; });
+}
+
+std::string algorithm_of(const BenchPoint& point) { return value_of(point.conditions, "algorithm"); }
+
 Study make_study(Launches launches) {
   Study study{std::move(launches)};
   for (const Launch& launch : study.launches.read) {

@@ -64,4 +64,9 @@ std::vector<Selection<P>> group_by(const Selection<P>& points, Key key) {
   return groups;
 }
 
+// From the fewest ranks to the most.
+std::vector<Selection<BenchPoint>> by_layout(const Selection<BenchPoint>& points);
+
+std::string algorithm_of(const BenchPoint& point);
+
 }  // namespace gradgauge

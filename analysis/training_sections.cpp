@@ -124,7 +124,7 @@ Table add_phases_plot(Section& section, const Points& points, const Labels& labe
     if (!point->timing) continue;
     std::vector<std::string>& row = table.rows.emplace_back(1, run_label(*point, labels));
     const double step_ms = point->timing->mean_seconds * 1e3;
-    const int decimals = step_ms < 10 ? 3 : step_ms < 100 ? 2 : 1;
+    const int decimals = step_ms < 10 ? 3 : 2;
     for (std::size_t phase = 0; phase < phase_count; ++phase) {
       const double ms = std::max(0.0, point->phase_seconds[phase] * 1e3);
       plot.series[phase].points.push_back({static_cast<double>(plot.bars.size()), exactly(ms), point->marks});
@@ -222,7 +222,7 @@ void report_training(const Study& study, Section& summary, std::vector<Section>&
     if (!labels.shared().empty()) section.note("Data and settings: " + labels.shared() + ".");
     if (std::all_of(points.begin(), points.end(),
                     [&](auto* one) { return one->gradient_bytes == first.gradient_bytes; })) {
-      section.note(fmt::format("An exchange averages {} of gradients.", readable_bytes(first.gradient_bytes)));
+      section.note(fmt::format("Each exchange reduces {} of gradients.", readable_bytes(first.gradient_bytes)));
     }
     if (std::all_of(curves.begin(), curves.end(), [](const ScalingCurve& curve) { return curve.base == nullptr; })) {
       section.note("There is no speed-up: that takes runs on two rank counts with the same data, settings and system.");

@@ -25,10 +25,10 @@ bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0x
 
 }  // namespace
 
-std::string figure(double value) {
+std::string figure(double value, int digits) {
   if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
-  const int magnitude = static_cast<int>(std::floor(std::log10(std::abs(value) / 0.9995)));
-  return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 12));
+  const int magnitude = static_cast<int>(std::floor(std::log10(std::abs(value) / (1 - 0.5 * std::pow(10, -digits)))));
+  return fmt::format("{:.{}f}", value, std::clamp(digits - 1 - magnitude, 0, 12));
 }
 
 std::string duration(double seconds) {
@@ -38,8 +38,10 @@ std::string duration(double seconds) {
 
 std::string duration_range(const Estimate& seconds) {
   const TimeUnit unit = unit_for(seconds.median);
-  return fmt::format("{} to {} {}", figure(seconds.low * unit.per_second), figure(seconds.high * unit.per_second),
-                     unit.name);
+  const double low = seconds.low * unit.per_second;
+  const double high = seconds.high * unit.per_second;
+  const int digits = figure(low) == figure(high) ? 4 : 3;
+  return fmt::format("{} to {} {}", figure(low, digits), figure(high, digits), unit.name);
 }
 
 std::string confidence_level(const Estimate& estimate) {

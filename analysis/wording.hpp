@@ -10,7 +10,7 @@
 
 namespace gradgauge {
 
-std::string figure(double value);                        // at least 3 significant digits: 0.0123, 12.3, 12346
+std::string figure(double value, int digits = 3);        // at least so many significant digits: 0.0123, 12.3, 12346
 std::string duration(double seconds);                    // 12.3 µs, 4.56 ms, 1.20 s
 std::string duration_range(const Estimate& seconds);     // 4.50 to 4.61 ms
 std::string confidence_level(const Estimate& estimate);  // 95%, or less with under 6 samples

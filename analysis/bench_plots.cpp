@@ -1,0 +1,192 @@
+#include "analysis/bench_plots.hpp"
+
+#include "analysis/conditions.hpp"
+#include "analysis/scaling.hpp"
+#include "analysis/sections.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+namespace {
+
+using Points = Selection<BenchPoint>;
+using Figure = std::optional<Estimate> (*)(const BenchPoint&);
+
+constexpr std::size_t most_series_together = 8;  // of different algorithms and layouts in one plot
+constexpr std::size_t most_bars_together = 16;
+constexpr std::int64_t default_threshold = std::int64_t{25} << 20;
+
+std::optional<Estimate> time_of(const BenchPoint& point) { return seconds_of(point); }
+std::optional<Estimate> busbw_of(const BenchPoint& point) { return point.busbw(); }
+std::string conditions_key(const BenchPoint& point) { return sort_key(point.conditions); }
+
+// One rank moves nothing, and its times would only stretch an axis.
+Points worth_plotting(const Points& points) {
+  const Points several = select_if(points, [](const BenchPoint& point) { return point.layout.ranks > 1; });
+  return several.empty() ? points : several;
+}
+
+// One series for each layout and each set of conditions, apart from the one that is `x_setting`; without that, x is
+// the size.
+Plot sweep_plot(std::string title, Axis x, Axis y, const Points& points, Figure figure_of,
+                const std::string& x_setting = "") {
+  const Labels labels = Labels::among(points, {x_setting});
+  const bool one_layout = layouts_of(points).size() == 1;
+  Plot plot{std::move(title), joined({one_layout ? describe(points.front()->layout) : "", labels.shared()}),
+            std::move(x), std::move(y)};
+  const auto key = [&](const BenchPoint& point) {
+    return std::pair(sort_key(without(point.conditions, {x_setting})), point.layout);
+  };
+  for (const Points& line : group_by(points, key)) {
+    Series series{joined({labels(line.front()->conditions), one_layout ? "" : describe(line.front()->layout)})};
+    for (const BenchPoint* point : line) {
+      const std::int64_t at = number_of(point->conditions, x_setting).value_or(point->bytes);
+      series.points.push_back({static_cast<double>(at), figure_of(*point), point->marks});
+    }
+    plot.series.push_back(std::move(series));
+  }
+  return plot;
+}
+
+void add_size_plots(Section& section, const Points& points, const std::string& part) {
+  const std::string& operation = points.front()->operation;
+  const std::string suffix = part.empty() ? "" : ": " + part;
+  const Axis size{"Message size", Scale::bytes};
+  section.add(operation + " latency " + part,
+              sweep_plot(operation + " latency by size" + suffix, size, {"Time of the slowest rank", Scale::seconds},
+                         points, time_of));
+  section.add(operation + " busbw " + part, sweep_plot(operation + " bus bandwidth by size" + suffix, size,
+                                                       {"Bus bandwidth (GB/s)"}, points, busbw_of));
+}
+
+// All in one plot if they are few. Otherwise the algorithms side by side on the largest layout, then each by layout.
+void plot_size_sweep(Section& section, const Points& points) {
+  const auto line_key = [](const BenchPoint& point) { return std::pair(conditions_key(point), point.layout); };
+  const std::vector<Points> alike = group_by(points, conditions_key);
+  const std::vector<Points> layouts = by_layout(points);
+  if (group_by(points, line_key).size() <= most_series_together || alike.size() == 1 || layouts.size() == 1) {
+    return add_size_plots(section, points, "");
+  }
+  add_size_plots(section, layouts.back(), "largest run");
+  const Labels labels = Labels::among(points);
+  for (const Points& group : alike) add_size_plots(section, group, labels(group.front()->conditions));
+}
+
+// Of several thresholds, the default or else the largest.
+Points at_one_threshold(const Points& points) {
+  const auto threshold = [](const BenchPoint& point) { return number_of(point.conditions, "threshold").value_or(0); };
+  const auto key = [](const BenchPoint& point) { return sort_key(without(point.conditions, {"threshold"})); };
+  Points chosen;
+  for (const Points& sweep : group_by(points, key)) {
+    std::set<std::int64_t> thresholds;
+    for (const BenchPoint* point : sweep) thresholds.insert(threshold(*point));
+    const std::int64_t wanted = thresholds.contains(default_threshold) ? default_threshold : *thresholds.rbegin();
+    const Points kept = select_if(sweep, [&](const BenchPoint& point) { return threshold(point) == wanted; });
+    chosen.insert(chosen.end(), kept.begin(), kept.end());
+  }
+  return chosen;
+}
+
+// A bar for each point, in the colour of its algorithm.
+Plot modes_plot(const std::string& title, const Points& all) {
+  const Points points = all.size() <= most_bars_together ? all : by_layout(all).back();
+  const std::vector<Points> layouts = by_layout(points);
+  const Labels labels = Labels::among(points);
+  Plot plot{title + " by fusion mode and algorithm",
+            joined({layouts.size() == 1 ? describe(points.front()->layout) : "", labels.shared()}),
+            {},
+            {"Time of the slowest rank (ms)"}};
+  std::map<std::string, std::size_t> series_of_algorithm;
+  for (const Points& layout : layouts) {
+    for (const BenchPoint* point : layout) {
+      const auto [series, is_new] = series_of_algorithm.emplace(algorithm_of(*point), plot.series.size());
+      if (is_new) plot.series.emplace_back();
+      const std::optional<Estimate> seconds = seconds_of(*point);
+      plot.series[series->second].points.push_back({static_cast<double>(plot.bars.size()),
+                                                    seconds ? std::optional(scaled(*seconds, 1e3)) : std::nullopt,
+                                                    point->marks});
+      plot.bars.push_back(joined({layouts.size() == 1 ? "" : describe(point->layout), labels(point->conditions)}));
+    }
+  }
+  return plot;
+}
+
+// A setting of join, such as how many ranks have joined, may follow from the rank count. It must not break the curve.
+bool follows_from_layout(const Points& points, const std::string& setting) {
+  const auto rest = [](const BenchPoint& point) { return std::pair(point.case_name, point.layout); };
+  const auto own = [&](const BenchPoint& point) { return std::pair(rest(point), value_of(point.conditions, setting)); };
+  return group_by(points, rest).size() == group_by(points, own).size();
+}
+
+Plot ranks_plot(const std::string& title, const Points& points) {
+  const std::string joined_key = follows_from_layout(points, "joined") ? "joined" : "";
+  const std::string steps_key = follows_from_layout(points, "steps") ? "steps" : "";
+  const Labels labels = Labels::among(points, {joined_key, steps_key});
+  const std::set<Layout> layouts = layouts_of(points);
+  Plot plot{title + " time by ranks",
+            labels.shared(),
+            {"Ranks", scale_for_ranks(layouts.begin()->ranks, layouts.rbegin()->ranks)},
+            {"Time of the slowest rank", Scale::seconds}};
+  const auto key = [&](const BenchPoint& point) {
+    return std::pair(point.case_name, sort_key(without(point.conditions, {joined_key, steps_key})));
+  };
+  for (const Points& alike : group_by(points, key)) {
+    const BenchPoint& first = *alike.front();
+    for (const LayoutFamily& family : layout_families(layouts_of(alike))) {
+      Series series{joined({first.operation == "join" ? first.subject : "", labels(first.conditions), family.label})};
+      for (const BenchPoint* point : alike) {
+        if (!family.layouts.contains(point->layout)) continue;
+        series.points.push_back({static_cast<double>(point->layout.ranks), seconds_of(*point), point->marks});
+      }
+      plot.series.push_back(std::move(series));
+    }
+  }
+  return plot;
+}
+
+void plot_tensor_list(Section& section, const Points& points) {
+  const std::string title = points.front()->operation + " of " + points.front()->subject;
+  const std::string& name = points.front()->case_name;
+  const Points usual = at_one_threshold(points);
+  section.add(name + " modes", modes_plot(title, usual));
+
+  const auto line_key = [](const BenchPoint& point) {
+    return std::pair(sort_key(without(point.conditions, {"threshold"})), point.layout);
+  };
+  const auto has_threshold = [](const BenchPoint& point) { return number_of(point.conditions, "threshold"); };
+  Points swept;
+  std::size_t lines = 0;
+  for (const Points& line : group_by(select_if(points, has_threshold), line_key)) {
+    if (has_threshold(*line.front()) == has_threshold(*line.back())) continue;
+    swept.insert(swept.end(), line.begin(), line.end());
+    ++lines;
+  }
+  if (lines > 0) {
+    section.add(name + " threshold",
+                sweep_plot(title + " by fusion threshold", {"Fusion threshold", Scale::bytes},
+                           {"Time of the slowest rank", Scale::seconds},
+                           lines <= most_series_together ? swept : by_layout(swept).back(), time_of, "threshold"));
+  }
+  if (layouts_of(usual).size() < 2) return;
+  const auto is_in_place = [](const BenchPoint& point) { return value_of(point.conditions, "fusion") == "inplace"; };
+  Plot by_ranks = ranks_plot(title, usual);
+  if (const Points in_place = select_if(usual, is_in_place);
+      by_ranks.series.size() > most_series_together && !in_place.empty()) {
+    by_ranks = ranks_plot(title, in_place);
+  }
+  section.add(name + " ranks", std::move(by_ranks));
+}
+
+}  // namespace
+
+void add_bench_plots(Section& section, const Selection<BenchPoint>& topic) {
+  const Points points = worth_plotting(topic);
+  if (points.front()->operation == "join") {
+    section.add("join ranks", ranks_plot("join", points));
+  } else if (points.front()->subject == "size") {
+    plot_size_sweep(section, points);
+  } else {
+    plot_tensor_list(section, points);
+  }
+}
+
+}  // namespace gradgauge

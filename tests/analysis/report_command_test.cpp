@@ -1,0 +1,159 @@
+#include "analysis/plot_text.hpp"
+#include "store/hdf5.hpp"
+#include "store/run_file.hpp"
+#include "tests/analysis/made_runs.hpp"
+#include "tests/support/support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ReportCommand : public ::testing::Test {
+ protected:
+  void save(const Path& name, const gradgauge::Run& run) const {
+    fs::create_directories(folder_of(folder / name));
+    write_run(folder / name, run);
+  }
+  void save_training(const Path& name, int ranks, float seconds) const {
+    gradgauge::Run run = launch_on({ranks});
+    add_training(run, {seconds, seconds, seconds}).evaluations = {{3, {{"test_accuracy", 0.875}}}};
+    save(name, run);
+  }
+  Outcome report(const std::string& arguments, const std::string& variables = "") const {
+    return shell(variables + " " + program() + " report " + arguments, folder.path());
+  }
+  // A gnuplot that is this shell script.
+  std::string with_gnuplot(const std::string& script) const {
+    write_file(folder / "gnuplot", "#!/bin/sh\n" + script);
+    fs::permissions(folder / "gnuplot", fs::perms::owner_all);
+    return "PATH=\"$PWD\"";
+  }
+  bool has_gnuplot() const { return shell("command -v gnuplot", folder.path()).status == 0; }
+
+  ScratchFolder folder;
+};
+
+TEST_F(ReportCommand, WritesThePageTheTextAndThePlots) {
+  if (!has_gnuplot()) GTEST_SKIP() << "gnuplot is not installed";
+  save_training("runs/a.h5", 1, 1);
+  save_training("runs/deep/er/b.h5", 2, 2);
+  const Outcome outcome = report("runs/");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_TRUE(
+      mentions(outcome.out, {"2 run files", "50.0%", "1 rank, weak", "0.8750", "\nReport: runs/report.html\n"}));
+  const std::string page = read_text(folder / "runs/report.html");
+  EXPECT_EQ(occurrences(page, "<svg"), 6);
+  for (const char* outside : {"<script", "<img", "<link", "href=\"http", "<?xml"}) {
+    EXPECT_EQ(occurrences(page, outside), 0) << outside;
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder / "runs/plots"), {}), 12);
+  EXPECT_TRUE(read_text(folder / "runs/plots/mnist-mlp-speedup.png").starts_with("\x89PNG"));
+  EXPECT_TRUE(mentions(read_text(folder / "runs/plots/mnist-mlp-speedup.svg"), {"weak scaling from 1 rank", "ideal"}));
+  EXPECT_EQ(read_text(folder / "runs/report.txt"), report("runs/ --format text").out);
+}
+
+TEST_F(ReportCommand, WritesTheTablesWithoutAWorkingGnuplot) {
+  save_training("runs/a.h5", 1, 1);
+  const auto check = [&](const std::string& variables, const std::string& reason) {
+    const Outcome outcome = report("runs/a.h5", variables);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_TRUE(mentions(outcome.err, {reason}));
+    EXPECT_TRUE(mentions(read_text(folder / "runs/report.html"), {reason, "<table>", "0.8750"}));
+    EXPECT_TRUE(fs::is_empty(folder / "runs/plots"));
+  };
+  check("PATH=\"$PWD\"", "There are no plots: gnuplot could not be started");
+  check(with_gnuplot("echo no such terminal >&2; exit 1"), "gnuplot failed: no such terminal");
+  check(with_gnuplot("exit 0"), "unfinished");
+}
+
+TEST_F(ReportCommand, CarriesOnPastBadFilesAndCountsALaunchOnce) {
+  save_training("runs/a.h5", 1, 1);
+  save_training("runs/cut.h5", 2, 1);
+  save_training("runs/.hidden.h5", 4, 1);
+  fs::resize_file(folder / "runs/cut.h5", 3000);
+  fs::copy_file(folder / "runs/a.h5", folder / "runs/copy.h5");
+  fs::create_directory_symlink(".", folder / "runs/loop");
+  write_file(folder / "runs/job.log", "text");
+  h5::write_file(folder / "runs/snapshot.h5", [](const h5::Group& root) { root.create("model_weights"); });
+  const Outcome outcome = report("runs ./runs/a.h5 runs/cut.h5 gone.h5 --format text");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.out, {"1 run file from", "Left out: runs/cut.h5", "Left out: gone.h5: No such file"}));
+  EXPECT_TRUE(mentions(outcome.err, {"runs/cut.h5", "gone.h5"}));
+  EXPECT_EQ(occurrences(outcome.err, "\n"), 2);
+  EXPECT_EQ(occurrences(outcome.out, "snapshot"), 0);
+  EXPECT_TRUE(mentions(report("runs/snapshot.h5").err, {"snapshot.h5 is not a gradgauge run file"}));
+}
+
+TEST_F(ReportCommand, NothingUsableIsExitTwoAndWritesNothing) {
+  gradgauge::Run run = launch_on({1});
+  run.failure = "out of memory";
+  save("failed/a.h5", run);
+  save_training("good.h5", 1, 1);
+  fs::create_directory(folder / "empty");
+  const auto check = [&](const std::string& arguments, const std::string& message) {
+    const Outcome outcome = report(arguments);
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_TRUE(mentions(outcome.err, {message}));
+  };
+  check("empty", "there is no run file (*.h5) in empty");
+  check("gone", "gone: No such file");
+  check("failed", "failed/a.h5 holds no result: out of memory");
+  check("good.h5 --format jsn", "json");
+  check("good.h5 --out good.h5", "cannot write to the folder good.h5");
+  check("good.h5 --format json >/dev/full", "cannot write to standard output");
+  EXPECT_TRUE(fs::is_empty(folder / "empty"));
+  EXPECT_FALSE(fs::exists(folder / "failed/report.html"));
+}
+
+TEST_F(ReportCommand, OtherFormatsGoToStandardOutputOrTheFolder) {
+  save_training("a,b.h5", 1, 1);
+  save_training("c.h5", 2, 2);
+  for (const auto& [format, file] :
+       TextMap{{"text", "report.txt"}, {"json", "report.json"}, {"gbench", "gbench.json"}}) {
+    const std::string arguments = "a,b.h5 c.h5 --format " + format;
+    EXPECT_EQ(report(arguments + " --out new/out").out, "Report: new/out/" + file + "\n");
+    EXPECT_EQ(report(arguments).out, read_text(folder / "new/out" / file));
+  }
+  EXPECT_TRUE(mentions(read_text(folder / "new/out/report.json"),
+                       {R"("scaling": "weak")", R"("base_ranks": 1)", R"("efficiency": 0.5)", R"("file": "a,b.h5")"}));
+}
+
+TEST_F(ReportCommand, UsersTextStaysText) {
+  if (!has_gnuplot()) GTEST_SKIP() << "gnuplot is not installed";
+  const std::string awkward = "'\"`>ran`$(>ran)%s1<b>_@x&#x0;\\\né\xff";
+  gradgauge::Run run = launch_on({2});
+  run.generations[0].ranks[0].host = awkward;
+  run.warnings = run.marks = {awkward};
+  for (const std::string& value : {awkward, std::string("plain")}) {
+    add_case(run, "allreduce", awkward, 4096, {1, 2}, {{"fusion", value}});
+    add_case(run, "allreduce", "size", 4096, {1, 2}, {{"algorithm", value}});
+  }
+  save(Path(awkward) / "a.h5", run);
+  const Outcome outcome = report(shell_word(awkward));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_FALSE(fs::exists(folder / "ran"));
+
+  const std::string page = read_text(folder / awkward / "report.html");
+  EXPECT_TRUE(mentions(page, {"<td>'&quot;`&gt;ran`$(&gt;ran)%s1&lt;b&gt;_@x&amp;#x0;\\\\né\uFFFD, node0</td>"}));
+  for (const char* raw : {"<b>", "&#x0", "\xff"}) EXPECT_EQ(occurrences(page, raw), 0) << raw;
+  const std::string drawn = "'\"`>ran`$(>ran)%s1&lt;b>_@x&amp;\u200b#x0;\\\\né\uFFFD";
+  EXPECT_EQ(occurrences(read_text(folder / awkward / "plots/allreduce-latency.svg"), drawn), 2);
+  EXPECT_EQ(occurrences(read_text(folder / awkward / "plots/allreduce-ran-ran-s1-b-x-x0-modes.svg"), drawn), 3);
+  for (const std::string format : {"json", "gbench"}) {
+    EXPECT_TRUE(mentions(report(shell_word(awkward) + " --format " + format).out,
+                         {"\"'\\\"`>ran`$(>ran)%s1<b>_@x&#x0;\\\\\\né\uFFFD\""}));
+  }
+}
+
+TEST(PlotText, SpellsOutInPngWhatAFontMayLack) {
+  EXPECT_EQ(plot_lines("µœ日", ImageFormat::svg, 20, 1), std::vector<std::string>{"µœ日"});
+  EXPECT_EQ(plot_lines("µœ日", ImageFormat::png, 20, 1), std::vector<std::string>{"µœ<U+65E5>"});
+  EXPECT_EQ(plot_lines("one two three", ImageFormat::svg, 5, 2), (std::vector<std::string>{"one", "two…"}));
+}
+
+}  // namespace
+}  // namespace gradgauge::testing

@@ -1,0 +1,184 @@
+#include "analysis/summary.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "analysis/wording.hpp"
+#include "tests/analysis/made_runs.hpp"
+#include "tests/support/support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+Estimate estimate_of_one_to(std::size_t count) {
+  std::vector<double> samples(count);
+  std::iota(samples.rbegin(), samples.rend(), 1);
+  return estimate_median(samples);
+}
+
+BenchSummary last_case(const Run& run) { return summarise(run, run.generations[0], run.generations[0].cases.back()); }
+
+TrainingSummary the_training(const Run& run) {
+  return summarise(run, run.generations[0], run.generations[0].training.value_or(TrainingRecord{}));
+}
+
+Timing timing_of(const Result& result) { return result.timing.value_or(Timing{}); }
+double median_of(const std::optional<Estimate>& estimate) { return estimate.value_or(Estimate{}).median; }
+
+// The ranks and chances are those of the sign test's tables.
+TEST(Median, HasTheIntervalOfTheBinomialDistribution) {
+  struct Row {
+    std::size_t count;
+    double median, low, high, confidence;
+  };
+  for (const Row row : {Row{1, 1, 1, 1, 0}, Row{2, 1.5, 1, 2, 0.5}, Row{3, 2, 1, 3, 0.75}, Row{5, 3, 1, 5, 0.9375},
+                        Row{6, 3.5, 1, 6, 0.96875}, Row{9, 5, 2, 8, 0.9609}, Row{20, 10.5, 6, 15, 0.9586},
+                        Row{100, 50.5, 40, 61, 0.9648}, Row{10000, 5000.5, 4902, 5099, 0.9512}}) {
+    SCOPED_TRACE(row.count);
+    const Estimate estimate = estimate_of_one_to(row.count);
+    EXPECT_EQ(estimate.median, row.median);
+    EXPECT_EQ(estimate.low, row.low);
+    EXPECT_EQ(estimate.high, row.high);
+    EXPECT_NEAR(estimate.confidence, row.confidence, 1e-4);
+    EXPECT_EQ(estimate.has_interval(), row.count > 1);
+  }
+  EXPECT_EQ(confidence_level(estimate_of_one_to(5)), "93%");
+  EXPECT_EQ(confidence_level(estimate_of_one_to(6)), "95%");
+}
+
+TEST(BenchSummary, TakesTheSlowestRankAndShowsTheSkewApart) {
+  gradgauge::Run run = launch_on({2, 2});
+  add_case(run, "allreduce", "size", 4'000'000'000, {0, 0, 0}).seconds = {1, 1, 1, 2, /**/ 9, 2, 2, 2, /**/ 1, 4, 2, 2};
+  const BenchSummary summary = last_case(run);
+  EXPECT_EQ(timing_of(summary).seconds.median, 4);
+  EXPECT_EQ(timing_of(summary).mean_seconds, 5);
+  EXPECT_EQ(summary.skew_seconds, 3);
+  EXPECT_EQ(median_of(summary.algbw()), 1);
+  const Estimate busbw = summary.busbw().value_or(Estimate{});
+  EXPECT_EQ(busbw.median, 1.5);
+  EXPECT_DOUBLE_EQ(busbw.low, 6.0 / 9);
+  EXPECT_EQ(busbw.high, 3);
+  EXPECT_EQ(json_line(summary),
+            R"({"case":"allreduce/3906250KiB","ranks":4,"nodes":2,"ms":4000.0,"interval_ms":[2000.0,9000.0],)"
+            R"("confidence":0.75,"mean_ms":5000.0,"marks":[],"name":"allreduce/size/algorithm:library",)"
+            R"("settings":{"algorithm":"library"},"algbw":1.0,"busbw":1.5,"skew_ms":3000.0,"wrong":0,)"
+            R"("bytes":4000000000,"tensors":1,"buckets":1,"iterations":3})");
+}
+
+TEST(BenchSummary, NamesCasesAndScalesBandwidthByOperation) {
+  gradgauge::Run run = launch_on({4});
+  const auto check = [&](const char* operation, const char* subject, const char* name, double busbw) {
+    add_case(run, operation, subject, 1'000'000'000, {0.5});
+    EXPECT_EQ(last_case(run).case_name, name);
+    EXPECT_EQ(median_of(last_case(run).busbw()), busbw) << name;
+  };
+  check("allreduce", "200x460KiB", "allreduce/200x460KiB", 3);
+  check("broadcast", "1x4B", "broadcast/1x4B", 2);
+  check("join", "step", "join/step", 3);
+  check("join", "drain", "join/drain", 3);
+  check("join", "latency", "join", 0);
+}
+
+TEST(BenchSummary, ClaimsNoBandwidthOnOneRank) {
+  gradgauge::Run run = launch_on({1});
+  add_case(run, "broadcast", "size", 4096, {0.5});
+  EXPECT_TRUE(mentions(json_line(last_case(run)), {R"("case":"broadcast/4KiB")", R"("ms":500.0,"interval_ms":null)",
+                                                   R"("algbw":null,"busbw":null)"}));
+}
+
+TEST(BenchSummary, GivesNoFigureForAWrongResult) {
+  gradgauge::Run run = launch_on({2});
+  run.marks = {"testbed"};
+  run.generations[0].oversubscribed = true;
+  add_case(run, "allreduce", "size", 4096, {1, 1}).wrong = 7;
+  EXPECT_TRUE(mentions(json_line(last_case(run)), {R"("ms":null,"interval_ms":null,"confidence":null,"mean_ms":null)",
+                                                   R"("marks":["oversubscribed","testbed","wrong"])",
+                                                   R"("algbw":null,"busbw":null,"skew_ms":null,"wrong":7)"}));
+}
+
+TEST(TrainingSummary, LeavesOutTheWarmUpAndSplitsTheMeanStep) {
+  gradgauge::Run run = launch_on({2});
+  TrainingRecord& training = add_training(run, {100, 1, 2, 6});
+  training.warmup_steps = 1;
+  for (std::size_t step = 0; step < 4; ++step) phase_of(training, step, 1, Phase::backward) = 2;
+  training.loss[6] = 0.25;
+  training.evaluations = {{2, {{"test_accuracy", 0.1}}}, {4, {{"test_accuracy", 0.875}, {"test_loss", 0.5}}}};
+  const TrainingSummary summary = the_training(run);  // steps of 3, 4 and 8 s
+  EXPECT_EQ(json_line(summary),
+            R"({"case":"mnist-mlp","ranks":2,"nodes":1,"ms":4000.0,"interval_ms":[3000.0,8000.0],"confidence":0.75,)"
+            R"("mean_ms":5000.0,"marks":[],"name":"train/mnist-mlp/batch:8","settings":{"batch":"8"},"steps":3,)"
+            R"("samples_per_s":4.0,"flop_per_s_per_rank":2000000000.0,"phases_ms":{"input":0.0,"forward":3000.0,)"
+            R"("backward":1000.0,"straggler":1000.0,"communication":0.0,"update":0.0,"commit":0.0},"loss":0.25,)"
+            R"("weights_checksum":"abcd","data":"MNIST","data_checksum":"c0ffee","test_accuracy":0.875,)"
+            R"("test_loss":0.5})");
+  EXPECT_TRUE(
+      mentions(readable_summary(summary),
+               {"mnist-mlp on MNIST: 2 ranks on 1 node, 3 measured steps",
+                "4.00 s median (75% interval 3.00 to 8.00 s), 5.00 s mean", "4.00 samples/s, 2.00 GFLOP/s per rank",
+                "forward 60.0%, backward 20.0%, straggler 20.0%", "loss 0.2500, test accuracy 0.8750"}));
+}
+
+TEST(TrainingSummary, TimesWholeAccumulationCycles) {
+  gradgauge::Run run = launch_on({1});
+  TrainingRecord& training = add_training(run, {50, 50, 50, /**/ 1, 1, 7, /**/ 1, 1, 13, /**/ 1, 1});
+  training.exchanged = {0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0};
+  for (const std::int64_t warmup : {1, 2, 3}) {
+    training.warmup_steps = warmup;
+    const Timing timing = timing_of(the_training(run));
+    EXPECT_EQ(timing.seconds.samples, 2);
+    EXPECT_EQ(timing.seconds.median, 4);
+    EXPECT_EQ(timing.mean_seconds, 4);
+    EXPECT_EQ(median_of(the_training(run).samples_per_second()), 2);
+  }
+  training.warmup_steps = 7;
+  EXPECT_FALSE(the_training(run).timing);
+  EXPECT_TRUE(mentions(readable_summary(the_training(run)), {"no whole accumulation cycle"}));
+  training.warmup_steps = 20;
+  EXPECT_TRUE(mentions(json_line(the_training(run)), {R"("ms":null)", R"("steps":0,"samples_per_s":null)"}));
+}
+
+TEST(TrainingSummary, CountsOnlyRanksThatStillHaveData) {
+  gradgauge::Run run = launch_on({2});
+  TrainingRecord& training = add_training(run, {2, 2});
+  training.loss = {3, 1, NAN, 0.5};
+  training.samples[2] = 0;
+  phase_of(training, 1, 0, Phase::forward) = 0;
+  const TrainingSummary summary = the_training(run);
+  EXPECT_EQ(median_of(summary.samples_per_second()), 6);
+  EXPECT_EQ(summary.phase_seconds, (std::array<double, phase_count>{0, 2}));
+  EXPECT_EQ(summary.loss, 3);
+  ASSERT_EQ(summary.curve.size(), 2);
+  EXPECT_EQ(summary.curve[0].loss, 2);
+  EXPECT_EQ(summary.curve[1].loss, 0.5);
+  EXPECT_TRUE(summary.marks.empty());
+}
+
+TEST(TrainingSummary, ThinsALongCurveAndMarksDivergence) {
+  gradgauge::Run run = launch_on({1});
+  TrainingRecord& training = add_training(run, std::vector<float>(1001, 1));
+  training.first_step = 500;
+  training.loss.back() = NAN;
+  const TrainingSummary summary = the_training(run);
+  EXPECT_EQ(summary.curve.size(), 167);
+  EXPECT_EQ(summary.curve.front().step, 506);
+  EXPECT_EQ(summary.curve.back().step, 1501);
+  EXPECT_TRUE(mentions(json_line(summary), {R"("marks":["diverged"])", R"("loss":null)"}));
+}
+
+TEST(Wording, RoundsToThreeDigitsInAFittingUnit) {
+  EXPECT_EQ(figure(0.012345), "0.0123");
+  EXPECT_EQ(figure(9.9996), "10.0");
+  EXPECT_EQ(figure(12345.6), "12346");
+  EXPECT_EQ(duration(12.34e-6), "12.3 µs");
+  EXPECT_EQ(duration(0.99999e-3), "1.00 ms");
+  EXPECT_EQ(duration_range({0.1032, 0.1031, 0.1034}), "103.1 to 103.4 ms");
+  EXPECT_EQ(describe(layout_of(launch_on({4, 1, 4}).generations[0])), "9 ranks on 3 nodes (2x4+1)");
+}
+
+TEST(Wording, KeepsAnyBytesToOneLineOfText) {
+  EXPECT_EQ(printable("nœud\xff\n\x1b[2J"), "nœud\uFFFD\\n\\x1b[2J");
+  EXPECT_EQ(wrapped("éé éé ééééééé", 5), (std::vector<std::string>{"éé éé", "ééééé", "éé"}));
+}
+
+}  // namespace
+}  // namespace gradgauge::testing
