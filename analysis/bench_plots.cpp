@@ -86,12 +86,12 @@ Points at_one_threshold(const Points& points) {
   return chosen;
 }
 
-// A bar for each point, in the colour of its algorithm.
-Plot modes_plot(const std::string& title, const Points& all) {
+// A bar for each point, in the colour of its algorithm. Of too many, only those of the largest layout.
+Plot bar_plot(const std::string& title, const Points& all) {
   const Points points = all.size() <= most_bars_together ? all : by_layout(all).back();
   const std::vector<Points> layouts = by_layout(points);
   const Labels labels = Labels::among(points);
-  Plot plot{title + " by fusion mode and algorithm",
+  Plot plot{title,
             joined({layouts.size() == 1 ? describe(points.front()->layout) : "", labels.shared()}),
             {},
             {"Time of the slowest rank (ms)"}};
@@ -110,29 +110,40 @@ Plot modes_plot(const std::string& title, const Points& all) {
   return plot;
 }
 
-// A setting of join, such as how many ranks have joined, may follow from the rank count. It must not break the curve.
-bool follows_from_layout(const Points& points, const std::string& setting) {
-  const auto rest = [](const BenchPoint& point) { return std::pair(point.case_name, point.layout); };
-  const auto own = [&](const BenchPoint& point) { return std::pair(rest(point), value_of(point.conditions, setting)); };
-  return group_by(points, rest).size() == group_by(points, own).size();
+// How many ranks have joined, in words that hold along the rank count. On few ranks, several of them fit.
+std::vector<std::string> joined_shares(const BenchPoint& point) {
+  const std::optional<std::int64_t> count = number_of(point.conditions, "joined");
+  if (!count) return {""};
+  if (*count == 0) return {"none joined"};
+  std::vector<std::string> shares;
+  if (*count == 1) shares.emplace_back("one joined");
+  if (*count == point.layout.ranks / 2) shares.emplace_back("half joined");
+  if (*count == point.layout.ranks - 1) shares.emplace_back("all but one joined");
+  if (shares.empty()) shares.push_back(std::to_string(*count) + " joined");
+  return shares;
 }
 
 Plot ranks_plot(const std::string& title, const Points& points) {
-  const std::string joined_key = follows_from_layout(points, "joined") ? "joined" : "";
-  const std::string steps_key = follows_from_layout(points, "steps") ? "steps" : "";
-  const Labels labels = Labels::among(points, {joined_key, steps_key});
+  const auto is_last_case = [&](const BenchPoint& point) { return point.case_name == points.back()->case_name; };
   const std::set<Layout> layouts = layouts_of(points);
   Plot plot{title + " time by ranks",
-            labels.shared(),
+            Labels::among(select_if(points, is_last_case), {"joined"}).shared(),
             {"Ranks", scale_for_ranks(layouts.begin()->ranks, layouts.rbegin()->ranks)},
             {"Time of the slowest rank", Scale::seconds}};
-  const auto key = [&](const BenchPoint& point) {
-    return std::pair(point.case_name, sort_key(without(point.conditions, {joined_key, steps_key})));
-  };
-  for (const Points& alike : group_by(points, key)) {
+  std::map<std::pair<std::string, std::string>, Points> curves;  // by case and conditions, and by joined share
+  for (const BenchPoint* point : points) {
+    std::vector<std::string> shares = joined_shares(*point);
+    if (layouts.rbegin()->ranks <= 2) shares.resize(1);
+    const std::string key = point->case_name + sort_key(without(point->conditions, {"joined"}));
+    for (const std::string& share : shares) curves[{key, share}].push_back(point);
+  }
+  for (const auto& [key, alike] : curves) {
     const BenchPoint& first = *alike.front();
+    const auto is_same_case = [&](const BenchPoint& point) { return point.case_name == first.case_name; };
+    const Labels labels = Labels::among(select_if(points, is_same_case), {"joined"});
     for (const LayoutFamily& family : layout_families(layouts_of(alike))) {
-      Series series{joined({first.operation == "join" ? first.subject : "", labels(first.conditions), family.label})};
+      Series series{joined(
+          {first.operation == "join" ? first.case_name : "", key.second, labels(first.conditions), family.label})};
       for (const BenchPoint* point : alike) {
         if (!family.layouts.contains(point->layout)) continue;
         series.points.push_back({static_cast<double>(point->layout.ranks), seconds_of(*point), point->marks});
@@ -143,11 +154,17 @@ Plot ranks_plot(const std::string& title, const Points& points) {
   return plot;
 }
 
+void plot_join(Section& section, const Points& points) {
+  section.add("join ranks", ranks_plot("join", points));
+  const Points steps = select_if(points, [](const BenchPoint& point) { return point.subject == "step"; });
+  if (!steps.empty()) section.add("join step", bar_plot("join/step by the number of ranks that have joined", steps));
+}
+
 void plot_tensor_list(Section& section, const Points& points) {
   const std::string title = points.front()->operation + " of " + points.front()->subject;
   const std::string& name = points.front()->case_name;
   const Points usual = at_one_threshold(points);
-  section.add(name + " modes", modes_plot(title, usual));
+  section.add(name + " modes", bar_plot(title + " by fusion mode and algorithm", usual));
 
   const auto line_key = [](const BenchPoint& point) {
     return std::pair(sort_key(without(point.conditions, {"threshold"})), point.layout);
@@ -181,7 +198,7 @@ void plot_tensor_list(Section& section, const Points& points) {
 void add_bench_plots(Section& section, const Selection<BenchPoint>& topic) {
   const Points points = worth_plotting(topic);
   if (points.front()->operation == "join") {
-    section.add("join ranks", ranks_plot("join", points));
+    plot_join(section, points);
   } else if (points.front()->subject == "size") {
     plot_size_sweep(section, points);
   } else {

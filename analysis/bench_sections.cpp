@@ -135,20 +135,22 @@ std::string compare_with_library(Section& section, const Points& points) {
   return last;
 }
 
-// The fastest settings of each case on its largest layout; of a size sweep, its two ends.
+// The fastest settings of each case on its largest layout; of a size sweep its two ends, of join/step the most joined.
 void add_summary_rows(Table& table, const Points& points) {
   const Points largest = by_layout(points).back();
   std::vector<Points> cases =
       group_by(largest, [](const auto& point) { return std::pair(point.bytes, point.case_name); });
   if (points.front()->subject == "size" && cases.size() > 2) cases.erase(cases.begin() + 1, cases.end() - 1);
-  for (const Points& rivals : cases) {
+  for (const Points& all : cases) {
+    const auto joined_ranks = [](const BenchPoint& point) { return number_of(point.conditions, "joined"); };
+    const Points rivals = group_by(all, joined_ranks).back();
     const BenchPoint& best = **std::min_element(rivals.begin(), rivals.end(), [](const auto* a, const auto* b) {
       return std::pair(!a->timing, median_of(*a)) < std::pair(!b->timing, median_of(*b));
     });
     const BenchPoint* twin = library_twin(best, rivals);
     table.rows.push_back({best.case_name, std::to_string(best.layout.ranks), std::to_string(best.layout.nodes),
                           time_cell(best), median_cell(best.busbw()), twin != nullptr ? time_cell(*twin) : "",
-                          Labels::among(rivals)(best.conditions), marks_cell(best, twin)});
+                          Labels::among(all)(best.conditions), marks_cell(best, twin)});
   }
 }
 
@@ -183,6 +185,11 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
       const bool by_size = first.subject == "size";
       section.title += by_size ? " by size" : " of " + first.subject;
       if (!by_size) section.note(counted(first.tensors, "tensor") + ", " + readable_bytes(first.bytes) + " per rank.");
+      if (by_size && !with_algorithm(points, "library").empty()) {
+        section.note(
+            "Unless it packs or compresses, library is timed here as a bare call, as OSU and nccl-tests time it. "
+            "The other algorithms include the engine's header exchange.");
+      }
       const std::string finding = compare_with_library(section, points);
       if (ring_finding.empty() && !finding.empty()) ring_finding = section.title + ": " + finding;
     }

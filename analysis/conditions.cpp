@@ -19,6 +19,11 @@ std::string phrase(const TextMap& conditions, const std::string& key) {
   return key + " " + (number && (key == "threshold" || key == "segment") ? exact_bytes(*number) : value);
 }
 
+bool goes_without_saying(const std::string& key, const std::string& value) {
+  return (key == "compression" && value == "none") || (key == "backward-passes" && value == "1") ||
+         (key == "overlap" && value == "on") || (key == "divisor" && value == "all");
+}
+
 }  // namespace
 
 std::string value_of(const TextMap& conditions, const std::string& key) {
@@ -70,7 +75,7 @@ Labels::Labels(const std::vector<TextMap>& all) {
     keys_.push_back(key);
     if (distinct_labels() > before) continue;
     keys_.pop_back();
-    if (key == "system" || key == "data checksum") continue;
+    if (key == "system" || key == "data checksum" || goes_without_saying(key, *values[key].begin())) continue;
     const std::string words = (key == "algorithm" ? "algorithm " : "") + phrase({{key, *values[key].begin()}}, key);
     shared.insert(key == "data" ? shared.begin() : shared.end(), words);
   }

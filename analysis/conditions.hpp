@@ -33,7 +33,7 @@ class Labels {
   }
 
   std::string operator()(const TextMap& conditions) const;  // "ring, threshold 4MiB"; empty if all are the same
-  const std::string& shared() const { return shared_; }     // what the labels leave out
+  const std::string& shared() const { return shared_; }     // what the labels leave out, unless it is obvious
 
  private:
   std::vector<std::string> keys_;

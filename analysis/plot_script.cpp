@@ -58,6 +58,20 @@ Marks except(Marks marks, const Marks& known) {
   return marks;
 }
 
+// A plot may be shown without its report, so it says what its error bars are.
+std::string intervals_note(const Plot& plot) {
+  Estimate least{.confidence = 2};
+  for (const Series& series : plot.series) {
+    for (const PlotPoint& point : series.points) {
+      if (point.y && point.y->has_interval() && point.y->confidence < least.confidence) least = *point.y;
+    }
+  }
+  if (!least.has_interval()) return "";
+  if (least.confidence < 0.5)
+    return "From medians. Error bars span the samples, which are too few for a confidence level.";
+  return fmt::format("From medians. Error bars are confidence intervals of {} or more.", confidence_level(least));
+}
+
 class Script {
  public:
   Script(const Plot& plot, ImageFormat format) : plot_(plot), format_(format) {
@@ -70,6 +84,7 @@ class Script {
     cursor_ += 10;
     plot.bars.empty() ? add_lines() : add_bars();
     add_legend();
+    add_paragraph(intervals_note(plot), plain_size - 1, grey);
     if (!wrong_.empty()) add_paragraph("Wrong results, not drawn: " + joined(wrong_, "; "), plain_size, alert);
   }
 
@@ -221,6 +236,8 @@ class Script {
     if (!entry.line.empty()) add_layer("with lines " + entry.line, line);
     add_layer(fmt::format("with yerrorbars pointtype -1 linecolor '{}'", colour), intervals);
     if (!entry.point.empty()) add_layer("with points " + entry.point, dots);
+    if (series.style == Style::evaluation)
+      add_layer(fmt::format("with points pointtype 12 pointsize 1.1 linecolor '{}'", ink), dots);
     if (series.is_companion()) {
       companions_[series.label] = entry_in(grey);
     } else if (!dots.empty()) {
@@ -291,7 +308,7 @@ class Script {
     std::size_t widest = 0;
     for (const LegendEntry& entry : legend_)
       widest = std::max(widest, width_of(joined(lines_of(entry.label, room, 2))));
-    const double column_width = std::min(room, sample_width + letter_width * static_cast<double>(widest) + 10);
+    const double column_width = std::min(room, sample_width + letter_width * static_cast<double>(widest) + 20);
     const auto columns = static_cast<std::size_t>(room / column_width);
     for (std::size_t i = 0; i < legend_.size(); ++i) {
       const LegendEntry& entry = legend_[i];

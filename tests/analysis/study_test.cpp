@@ -1,5 +1,7 @@
 #include "analysis/study.hpp"
 
+#include <algorithm>
+
 #include "analysis/conditions.hpp"
 #include "analysis/json.hpp"
 #include "analysis/plot_axes.hpp"
@@ -180,6 +182,25 @@ TEST(Report, PlotsATensorListByThresholdAndByMode) {
   EXPECT_EQ(by_mode.series.at(0).points.at(0).y.value_or(Estimate{}).median, 2000);
 }
 
+TEST(Report, FollowsEachShareOfJoinedRanksAlongTheRankCount) {
+  std::vector<gradgauge::Run> runs;
+  for (const int ranks : {2, 8, 64}) {
+    gradgauge::Run& run = runs.emplace_back(launch_on({ranks}));
+    for (const int count : std::set{0, 1, ranks / 2, ranks - 1}) {
+      add_case(run, "join", "step", 4096, {1}, {{"joined", std::to_string(count)}});
+    }
+  }
+  Texts labels;
+  const Plot plot = plot_named("join-ranks", runs);
+  for (const Series& series : plot.series) {
+    labels.push_back(series.label);
+    EXPECT_EQ(series.points.size(), 3) << series.label;
+  }
+  EXPECT_EQ(labels, (Texts{"join/step, all but one joined", "join/step, half joined", "join/step, none joined",
+                           "join/step, one joined"}));
+  EXPECT_TRUE(mentions(text_of(runs), {"join/step 64 1 1.00 s 0.00000806 joined 63"}));
+}
+
 TEST(Report, MarksReachTablesAndPlots) {
   std::vector<gradgauge::Run> runs{training_on({1}, 1), training_on({2}, 1), training_on({4}, 1)};
   for (gradgauge::Run& run : runs) run.marks = {"testbed"};
@@ -199,6 +220,13 @@ TEST(Report, MarksReachTablesAndPlots) {
         << name;
   }
   EXPECT_TRUE(mentions(script("allreduce-busbw"), {literal("Wrong results, not drawn: 8 B")}));
+}
+
+TEST(Report, APlotSaysWhatItsErrorBarsAre) {
+  const Plot plot =
+      plot_named("allreduce-latency", {allreduce_on({2}, {1, 2, 3}), allreduce_on({4}, {1, 2, 3, 4, 5, 6})});
+  EXPECT_TRUE(mentions(plot_script(plot, ImageFormat::png, "/p"),
+                       {literal("From medians. Error bars are confidence intervals of 75% or more.")}));
 }
 
 TEST(Report, SplitsACrowdedPlotAndLosesNoSeries) {
