@@ -162,17 +162,11 @@ void CampaignRun::record_end(const std::string& job, const std::string& state, c
 
 void CampaignRun::conclude() const {
   const Path log = folder_.root / OutputFolder::log(report_job);
-  const Path page = folder_.root / "report.html";
-  const bool has_page = fs::exists(page);
+  const bool has_page = fs::exists(folder_.root / "report.html");
   if (has_page) {
     say("");
-    bool names_page = false;
     std::ifstream lines(log);
-    for (std::string line; std::getline(lines, line);) {
-      say(line);
-      names_page = names_page || line.find(page.string()) != std::string::npos;
-    }
-    if (!names_page) say("Report: " + page.string());
+    for (std::string line; std::getline(lines, line);) say(line);
   }
   if (!failures_.empty()) {
     std::string message = fmt::format("{} of {} launches failed:", failures_.size(), launches_.size());
