@@ -77,9 +77,10 @@ void take_option(const YamlEntry& given, const OptionTable& options, Case& entry
     entry.snapshots = written.starts_with("~/") ? value : written;
   } else if (option.kind != Option::Kind::flag) {
     entry.arguments.push_back(fmt::format("--{}={}", option.name, value));
-  } else if (option.get() == "on") {
-    entry.arguments.push_back("--" + option.name);
+  } else {
+    entry.arguments.push_back(fmt::format("--{}{}", option.name, option.get() == "on" ? "" : "=false"));
   }
+  if (option.name == "root") entry.root = std::stoi(option.get());
 }
 
 // The options that all points of a case share. Those of a `config` file are copied in, so that the job script shows

@@ -63,10 +63,11 @@ std::string name_part(std::string_view text) {
   return part;
 }
 
-std::vector<Launch> expand(const Campaign& campaign, const Site& site, Launcher launcher, const OutputFolder& folder) {
+std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launcher launcher,
+                              const OutputFolder& folder) {
   check_cases(campaign);
   const int usual_ranks = launcher == Launcher::slurm ? site.ranks_per_node : 1;
-  std::vector<Launch> launches;
+  std::vector<LaunchJob> launches;
   const auto add = [&](const Case& entry, int nodes, int ranks, int round) {
     const std::string name =
         fmt::format("{}-n{}{}-{}", name_part(entry.name), nodes, ranks > 0 ? fmt::format("-r{}", ranks) : "", round);
@@ -76,6 +77,9 @@ std::vector<Launch> expand(const Campaign& campaign, const Site& site, Launcher 
                         .cpus_per_rank = std::max(site.cpus_per_rank, entry.threads.value_or(site.threads_per_rank)),
                         .seconds = entry.seconds,
                         .arguments = arguments_of(entry, name, site, folder)});
+    if (entry.root >= launches.back().ranks()) {
+      throw bad_input("{}: root: the job {} has no rank {}", entry.origin, name, entry.root);
+    }
   };
   int rounds = 0;
   for (const Case& entry : campaign.cases) rounds = std::max(rounds, entry.launches);

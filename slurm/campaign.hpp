@@ -23,6 +23,7 @@ struct Case {
   std::string device;
   Path snapshots;  // a relative one lies in the output folder
 
+  int root = 0;  // a rank that the arguments name, and that every launch must have
   std::vector<int> nodes{1};
   std::vector<int> ranks_per_node;  // empty for the site's
   int launches = 1;
@@ -48,7 +49,7 @@ struct OutputFolder {
 };
 
 // One start of the program, and one job.
-struct Launch {
+struct LaunchJob {
   std::string name;  // CASE-nNODES[-rRANKS]-LAUNCH. It stays the same when a campaign gains cases, sizes or launches
   int nodes = 1;
   int ranks_per_node = 1;
@@ -64,7 +65,8 @@ std::string name_part(std::string_view text);
 
 // Every first launch comes before any second one, so that a drift of the machine spreads over all cases.
 // Locally, a node count is a rank count. Throws past max_launches, and when two launches would share a name.
-std::vector<Launch> expand(const Campaign& campaign, const Site& site, Launcher launcher, const OutputFolder& folder);
+std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launcher launcher,
+                              const OutputFolder& folder);
 
 // What a job may be charged at most. Slurm rounds a time limit up to whole minutes.
 double node_hours(int nodes, std::int64_t seconds);

@@ -49,19 +49,19 @@ CampaignRun::CampaignRun(const Campaign& campaign, Site site, Launcher launcher,
   if (launcher_ == Launcher::slurm) {
     // The largest first: if the partition or a quota is too small for them, nothing is submitted.
     std::stable_sort(launches_.begin(), launches_.end(),
-                     [](const Launch& left, const Launch& right) { return left.nodes > right.nodes; });
+                     [](const LaunchJob& left, const LaunchJob& right) { return left.nodes > right.nodes; });
   }
 }
 
 void CampaignRun::print_plan() const {
   std::size_t width = std::string_view(report_job).size();
-  for (const Launch& launch : launches_) width = std::max(width, launch.name.size());
+  for (const LaunchJob& launch : launches_) width = std::max(width, launch.name.size());
   const auto row = [&](const std::string& job, const auto& nodes, const auto& ranks, const std::string& limit,
                        const std::string& hours, const std::string& command) {
     say(fmt::format("{:{}}  {:>5}  {:>5}  {:>9}  {:>10}  {}", job, width, nodes, ranks, limit, hours, command));
   };
   double total = 0;
-  const auto job_row = [&](const Launch& launch) {
+  const auto job_row = [&](const LaunchJob& launch) {
     const int nodes = launcher_ == Launcher::slurm ? launch.nodes : 1;
     const double hours = node_hours(nodes, launch.seconds);
     total += hours;
@@ -70,7 +70,7 @@ void CampaignRun::print_plan() const {
     row(launch.name, nodes, launch.ranks(), time_limit_text(launch.seconds), fmt::format("{:.2f}", hours), command);
   };
   row("job", "nodes", "ranks", "limit", "node-hours", "command");
-  for (const Launch& launch : launches_) job_row(launch);
+  for (const LaunchJob& launch : launches_) job_row(launch);
   job_row({.name = report_job, .seconds = report_seconds, .arguments = {"report", "runs"}});
   say(fmt::format("\n{} jobs, at most {:.2f} node-hours. Nothing was written or submitted.", launches_.size() + 1,
                   total));
@@ -92,13 +92,13 @@ void CampaignRun::write_scripts(const std::map<std::string, Path>& sources) {
   const auto write = [&](const std::string& job, const std::string& text) {
     write_file(folder_.root / OutputFolder::script(job, launcher_), text);
   };
-  for (const Launch& launch : launches_) write(launch.name, launch_script(launch, site_, launcher_, folder_));
+  for (const LaunchJob& launch : launches_) write(launch.name, launch_script(launch, site_, launcher_, folder_));
   write(report_job, report_script(site_, launcher_, folder_));
 }
 
 void CampaignRun::run_locally() {
   say(fmt::format("Running on this machine. Logs: {}", (folder_.root / "logs").string()));
-  for (const Launch& launch : launches_) {
+  for (const LaunchJob& launch : launches_) {
     const double start = now();
     run_script(launch.name, folder_);
     record_end(launch.name, "", fmt::format("{:.0f} s", now() - start));
@@ -117,7 +117,7 @@ void CampaignRun::enqueue(const std::string& job, const std::vector<QueuedJob>& 
 
 void CampaignRun::submit_all() {
   try {
-    for (const Launch& launch : launches_) {
+    for (const LaunchJob& launch : launches_) {
       const bool follows = site_.one_at_a_time && !queued_.empty();
       enqueue(launch.name, follows ? std::vector{queued_.back()} : std::vector<QueuedJob>{});
     }

@@ -39,7 +39,7 @@ class CampaignRun {
   Site site_;
   Launcher launcher_;
   OutputFolder folder_;
-  std::vector<Launch> launches_;
+  std::vector<LaunchJob> launches_;
   bool made_root_ = false;
   std::vector<Path> written_;  // in the output folder, by write_scripts()
   std::vector<QueuedJob> queued_;

@@ -52,7 +52,7 @@ std::string prepare(const Site& site, const OutputFolder& folder) {
 }
 
 // Other MPI libraries ignore these, and the user's own values win.
-std::string open_mpi_defaults(const Launch& launch) {
+std::string open_mpi_defaults(const LaunchJob& launch) {
   constexpr std::array<std::pair<const char*, const char*>, 6> defaults{
       {{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
        {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
@@ -80,7 +80,7 @@ std::string command_text(const Texts& words) {
   return text;
 }
 
-Texts srun_words(const Launch& launch, const Site& site) {
+Texts srun_words(const LaunchJob& launch, const Site& site) {
   // Without -K1 the other ranks wait for a dead one until the time limit. srun does not inherit --cpus-per-task.
   Texts words{"srun",
               "-K1",
@@ -94,7 +94,7 @@ Texts srun_words(const Launch& launch, const Site& site) {
   return words;
 }
 
-Texts mpirun_words(const Launch& launch) {
+Texts mpirun_words(const LaunchJob& launch) {
   // --foreground lets Ctrl-C through to mpirun.
   return {"timeout",
           "--foreground",
@@ -117,7 +117,7 @@ std::string log_pattern(const std::string& job, const OutputFolder& folder) {
   return pattern;
 }
 
-std::string launch_script(const Launch& launch, const Site& site, Launcher launcher, const OutputFolder& folder) {
+std::string launch_script(const LaunchJob& launch, const Site& site, Launcher launcher, const OutputFolder& folder) {
   const bool on_slurm = launcher == Launcher::slurm;
   std::string text = "#!/bin/bash\n";
   if (on_slurm) {

@@ -18,7 +18,7 @@ constexpr std::string_view exit_status_prefix = "exit status ";
 // The job's log, as `sbatch --output` takes it.
 std::string log_pattern(const std::string& job, const OutputFolder& folder);
 
-std::string launch_script(const Launch& launch, const Site& site, Launcher launcher, const OutputFolder& folder);
+std::string launch_script(const LaunchJob& launch, const Site& site, Launcher launcher, const OutputFolder& folder);
 std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder);
 
 }  // namespace gradgauge
