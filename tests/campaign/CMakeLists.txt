@@ -1,0 +1,2 @@
+gradgauge_test(campaign SOURCES yaml_test.cpp jobs_test.cpp run_command_test.cpp LINKS gradgauge::app)
+add_dependencies(campaign_test gradgauge)

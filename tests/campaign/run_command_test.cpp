@@ -1,0 +1,176 @@
+// Campaign files, and `gradgauge run` on this machine or against a stand-in for Slurm.
+#include "app/campaign_file.hpp"
+#include "app/site_file.hpp"
+#include "store/run_file.hpp"
+#include "tests/support/support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+class Campaigns : public ::testing::Test {
+ protected:
+  Campaign read(const std::string& text) const {
+    write_file(folder / "c.yaml", text);
+    return read_campaign(folder / "c.yaml");
+  }
+  ::testing::AssertionResult refused(const std::string& text, std::initializer_list<std::string> parts) const {
+    return fails_with([&] { read(text); }, parts);
+  }
+  void stand_in(const std::string& tool, const std::string& code) const {
+    create_directory(folder / "bin");
+    write_file(folder / "bin" / tool, "#!/bin/bash\n" + code + "\n");
+    permissions(folder / "bin" / tool, std::filesystem::perms::owner_all);
+  }
+  // Numbers its jobs from 1, records its arguments, and refuses the job with this number.
+  void sbatch_refusing(int number) const {
+    stand_in("sbatch", fmt::format(R"(echo "$*" >>calls; id=$(wc -l <calls)
+      ((id != {})) || {{ echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1; }}
+      echo 'sbatch: 3 days of maintenance' >&2; echo $id)",
+                                   number));
+  }
+  Outcome run(const std::string& campaign, const std::string& options) const {
+    write_file(folder / "c.yaml", campaign);
+    return shell(fmt::format("PATH=$PWD/bin:$PATH {} run c.yaml {}", program(), options), folder.path());
+  }
+
+  ScratchFolder folder;
+  const std::string two_joins = "nodes: [1, 2]\ncases: [{bench: join, benchmark_min_time: 0.001}]\n";
+};
+
+TEST_F(Campaigns, CasesInheritOverrideAndSweep) {
+  write_file(folder / "train.yaml", "seed: 7\nbatch: 64\nthreads: 3\n");
+  const Campaign campaign = read(R"(nodes: 4, 2
+launches: 3
+time_limit: 01:30:00
+templates:
+  short: &short {steps: 5, config: train.yaml}
+cases:
+  - {bench: allreduce, algorithm: [library, ring], nodes: 8, time-limit: 5}
+  - <<: *short
+    train: resnet50
+    snapshots: kept
+    resume: no
+    sweep: {batch: [8, 16], overlap: [on, off]}
+)");
+  EXPECT_EQ(campaign.name, "c");
+  ASSERT_EQ(campaign.cases.size(), 5U);
+  const Case& bench = campaign.cases[0];
+  EXPECT_EQ(bench.arguments, (Texts{"bench", "allreduce", "--algorithm=library,ring"}));
+  EXPECT_EQ(bench.nodes, std::vector{8});
+  EXPECT_EQ(bench.seconds, 300);
+  const Case& train = campaign.cases[4];
+  EXPECT_EQ(train.name, "resnet50-batch-16-overlap-off");
+  EXPECT_EQ(train.arguments,
+            (Texts{"train", "resnet50", "--steps=5", "--resume=false", "--seed=7", "--batch=16", "--overlap=off"}));
+  EXPECT_EQ(train.nodes, (std::vector{2, 4}));
+  EXPECT_EQ(train.launches, 3);
+  EXPECT_EQ(train.seconds, 5400);
+  EXPECT_EQ(train.threads, 3);
+  EXPECT_EQ(train.snapshots, "kept");
+}
+
+TEST_F(Campaigns, AMistakeIsNamedWithItsLine) {
+  const std::string train = "cases:\n  - train: resnet50\n    ";
+  EXPECT_TRUE(refused(train + "stpes: 5", {"c.yaml:3:", "Did you mean 'steps'?"}));
+  EXPECT_TRUE(refused(train + "node: 5", {"c.yaml:3:", "Did you mean 'nodes'?"}));
+  EXPECT_TRUE(refused(train + "algorithm: rign", {"c.yaml:3: algorithm", "'ring'"}));
+  EXPECT_TRUE(refused(train + "batch: [8, 16]", {"c.yaml:3: batch", "'sweep'"}));
+  EXPECT_TRUE(refused(train + "sweep: {batch: [8, many]}", {"c.yaml:3: batch", "'many'"}));
+  EXPECT_TRUE(refused(train + "sweep: {batch: []}", {"c.yaml:3:", "no values"}));
+  EXPECT_TRUE(refused(train + "batch: 8\n    sweep: {batch: [8]}", {"c.yaml:3:", "both set and swept"}));
+  EXPECT_TRUE(refused(train + "out: a.h5", {"c.yaml:3: out"}));
+  EXPECT_TRUE(refused(train + "nodes: [2, 2]", {"c.yaml:3:", "twice"}));
+  EXPECT_TRUE(refused(train + "nodes: 0", {"c.yaml:3: nodes"}));
+  EXPECT_TRUE(refused(train + "time-limit: 1h", {"c.yaml:3:", "01:30:00"}));
+  EXPECT_TRUE(refused(train + "resume: yes", {"c.yaml:2:", "snapshots"}));
+  EXPECT_TRUE(refused("cases:\n  - train: resnet5", {"c.yaml:2:", "'resnet50'"}));
+  EXPECT_TRUE(refused("cases:\n  - trian: resnet50", {"c.yaml:2:", "Did you mean 'train'?"}));
+  EXPECT_TRUE(refused("cases:\n  - {bench: join, train: resnet50}", {"c.yaml:2:", "either"}));
+  EXPECT_TRUE(refused("cases:\n  - {bench: allreduce, tensors: absent.yaml}", {"c.yaml:2:", folder / "absent.yaml"}));
+  EXPECT_TRUE(refused("cases: []", {"no cases"}));
+  EXPECT_TRUE(refused("", {"'cases' is missing"}));
+}
+
+TEST_F(Campaigns, AllShippedFilesAreValid) {
+  std::size_t files = 0;
+  for (const auto& campaign : std::filesystem::directory_iterator(source_folder() / "configs")) {
+    if (!campaign.is_regular_file() || campaign.path().extension() != ".yaml") continue;
+    for (const auto& site : std::filesystem::directory_iterator(source_folder() / "configs/sites")) {
+      EXPECT_FALSE(expand(read_campaign(campaign), read_site(site), Launcher::slurm, {"/out"}).empty());
+    }
+    ++files;
+  }
+  EXPECT_GE(files, 4U);
+}
+
+TEST_F(Campaigns, ADryRunShowsTheCostAndWritesNothing) {
+  const Outcome outcome = run("time-limit: 30\nlaunches: 2\n" + two_joins, "--dry-run");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(mentions(outcome.out, {"join-n2-2", "00:30:00", "5 jobs, at most 3.17 node-hours"}));
+  EXPECT_EQ(shell("ls -A", folder.path()).out, "c.yaml\n");
+}
+
+TEST_F(Campaigns, TheReportIsQueuedBehindAllLaunches) {
+  sbatch_refusing(0);
+  const Outcome outcome = run(two_joins, "--out out");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(mentions(outcome.out, {"out/report.html", "scancel 1 2 3"}));
+  EXPECT_EQ(read_text(folder / "out/submitted.tsv"), "id\tjob\n1\tjoin-n2-1\n2\tjoin-n1-1\n3\treport\n");
+  EXPECT_EQ(occurrences(read_text(folder / "calls"), "--dependency"), 1U);
+  EXPECT_TRUE(mentions(read_text(folder / "calls"), {"--dependency=afterany:1:2 "}));
+
+  const Outcome again = run(two_joins, "--out out");
+  EXPECT_EQ(again.status, 2);
+  EXPECT_TRUE(mentions(again.err, {"never overwritten"}));
+  EXPECT_EQ(occurrences(read_text(folder / "calls"), "\n"), 3U);
+}
+
+TEST_F(Campaigns, ARefusalSaysWhatWasSubmitted) {
+  sbatch_refusing(1);
+  const Outcome first = run(two_joins, "--out out");
+  EXPECT_EQ(first.status, 2);
+  EXPECT_TRUE(mentions(first.err, {"join-n2-1", "QOSMaxSubmit", "Nothing was submitted"}));
+  EXPECT_FALSE(exists(folder / "out"));
+
+  sbatch_refusing(3);
+  const Outcome midway = run(two_joins, "--out out");
+  EXPECT_EQ(midway.status, 2);
+  EXPECT_TRUE(mentions(midway.err, {"join-n1-1", "QOSMaxSubmit", "1 of 3 jobs were submitted", "scancel 2\n"}));
+}
+
+TEST_F(Campaigns, WaitingOutlastsASilentControllerAndTrustsOnlyRunFiles) {
+  sbatch_refusing(0);
+  stand_in("squeue", R"(echo >>polls; case $(wc -l <polls) in
+    1) echo 'Unable to contact slurm controller' >&2; exit 1 ;;
+    2) printf '1 RUNNING\n2 COMPLETED\n3 PENDING\n' ;;
+    *) echo 1 TIMEOUT ;; esac)");
+  const Outcome outcome = run(two_joins, "--wait");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(mentions(outcome.err, {"2 of 2", "join-n2-1: it reached its time limit", "join-n1-1: it wrote no run"}));
+  EXPECT_EQ(read_text(folder / "polls"), "\n\n\n");
+}
+
+TEST_F(Campaigns, ALocalLaunchEndsAtItsTimeLimit) {
+  stand_in("mpirun", "exec sleep 600");
+  const Outcome outcome = run("cases: [{bench: join, time-limit: '0:01'}]", "--local");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_TRUE(mentions(outcome.err, {"join-n1-1: it reached its time limit", "results/c-"}));
+}
+
+TEST_F(Campaigns, RunLocallyWithoutAnyMpiSettingsAndGoOnAfterAFailure) {
+  write_file(folder / "c.yaml", R"(cases:
+  - {train: mnist-mlp, data: ., steps: 1}
+  - {bench: allreduce, tensors: 2x1KiB, benchmark_min_time: 0.001, nodes: 3}
+)");
+  const Outcome outcome =
+      shell("unset ${!OMPI_@} ${!PRTE_@}; " + program() + " run c.yaml --local --out 'my $out'", folder.path());
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(mentions(outcome.err, {"1 of 2 launches failed", "mnist-mlp-n1-1", "idx3"}));
+  EXPECT_TRUE(mentions(outcome.out, {"allreduce-n3-1: done", "my $out/report.html"}));
+  EXPECT_EQ(read_run(folder / "my $out/runs/allreduce-n3-1.h5").generations.at(0).ranks.size(), 3U);
+}
+
+}  // namespace
+}  // namespace gradgauge::testing

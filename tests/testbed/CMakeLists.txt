@@ -1,0 +1,26 @@
+# One 4-node Slurm serves all these tests. Its folder must have a short name, and is this build's own.
+string(MD5 build_id ${PROJECT_BINARY_DIR})
+string(SUBSTRING ${build_id} 0 12 build_id)
+set(testbed ${PROJECT_SOURCE_DIR}/slurm/testbed)
+
+add_executable(testbed_test testbed_test.cpp)
+target_link_libraries(testbed_test PRIVATE test_support GTest::gtest_main)
+target_compile_definitions(testbed_test PRIVATE COLLECTIVES_TEST="$<TARGET_FILE:collectives_test>")
+add_dependencies(testbed_test gradgauge collectives_test)
+
+# 'down' first clears what an interrupted run has left.
+add_test(NAME testbed.up COMMAND sh -c "\"$0\" down && \"$0\" up 4" ${testbed})
+add_test(NAME testbed.down COMMAND ${testbed} down)
+set_tests_properties(testbed.up PROPERTIES FIXTURES_SETUP testbed SKIP_RETURN_CODE 77)
+set_tests_properties(testbed.down PROPERTIES FIXTURES_CLEANUP testbed)
+set(tests testbed.up testbed.down)
+
+foreach(suite Campaign Scripts Launch Layouts)
+  string(TOLOWER testbed.${suite} name)
+  add_test(NAME ${name} COMMAND testbed_test --gtest_filter=${suite}.*)
+  set_tests_properties(${name} PROPERTIES
+    FIXTURES_REQUIRED testbed RESOURCE_LOCK testbed SKIP_REGULAR_EXPRESSION "namespaces are not allowed here")
+  list(APPEND tests ${name})
+endforeach()
+set_tests_properties(${tests} PROPERTIES
+  TIMEOUT 600 LABELS testbed ENVIRONMENT TESTBED_DIR=/tmp/gradgauge-testbed-${build_id})

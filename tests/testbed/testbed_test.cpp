@@ -1,0 +1,173 @@
+// Real jobs on slurm/testbed, which CTest brings up with 4 nodes.
+#include <map>
+#include <set>
+
+#include "store/run_file.hpp"
+#include "tests/support/support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+using Counts = std::vector<int>;
+
+std::string source(const Path& file) { return shell_word(source_folder() / file); }
+
+// Ranks on each host, in the order of the hosts' names.
+Counts layout_of(const Run& run) {
+  std::map<std::string, int> ranks;
+  for (const RankRecord& rank : run.generations.at(0).ranks) ++ranks[rank.host];
+  Counts counts;
+  for (const auto& [host, count] : ranks) counts.push_back(count);
+  return counts;
+}
+
+class Testbed : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const Outcome check = shell(source("slurm/testbed") + " check", folder.path());
+    if (check.status == 77) GTEST_SKIP() << check.err;
+  }
+
+  // Without a testbed, nothing runs: the machine may belong to a real cluster.
+  Outcome on_testbed(const std::string& command) const {
+    return shell(fmt::format("settings=$({} env) || exit; eval \"$settings\"; {}", source("slurm/testbed"), command),
+                 folder.path(), 280);
+  }
+
+  void expect_complete(const Path& file, const Counts& layout) const {
+    SCOPED_TRACE(file);
+    const gradgauge::Run run = read_run(folder / file);
+    EXPECT_TRUE(run.completed);
+    EXPECT_EQ(layout_of(run), layout);
+    EXPECT_EQ(run.marks, std::vector<std::string>{"testbed"});
+    const Generation& generation = run.generations.at(0);
+    EXPECT_TRUE(generation.training ? !generation.training->weights_checksum.empty() : !generation.cases.empty());
+    for (const BenchCase& measured : generation.cases) EXPECT_EQ(measured.wrong, 0) << measured.name;
+  }
+
+  ScratchFolder folder;
+};
+
+using Campaign = Testbed;
+
+TEST_F(Campaign, SmokeGivesRunFilesForOneTwoAndFourNodesAndTheReport) {
+  const Outcome outcome = on_testbed(fmt::format("{} run {} --site {} --wait --out out", program(),
+                                                 source("configs/smoke.yaml"), source("configs/sites/testbed.yaml")));
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  for (const int nodes : {1, 2, 4}) {
+    for (const char* name : {"allreduce", "mnist-mlp"}) {
+      expect_complete(fmt::format("out/runs/{}-n{}-1.h5", name, nodes), Counts(nodes, 1));
+    }
+  }
+  EXPECT_TRUE(mentions(outcome.out, {"out/report.html", "testbed"}));
+  EXPECT_TRUE(mentions(read_text(folder / "out/report.html"), {"allreduce", "mnist-mlp", "testbed"}));
+}
+
+TEST_F(Campaign, AwkwardTextStaysTextInSlurm) {
+  write_file(folder / "c.yaml", "cases: [{name: '%x $(touch hit)', bench: join, benchmark_min_time: 0.001}]");
+  write_file(folder / "site.yaml", "mpi: pmix\nsbatch: ['--comment=\"$(touch hit)\"']");
+  const std::string quoted = "a b'\"$(touch hit)`touch hit`%j#é";
+  for (const std::string& out : {quoted, std::string("back\\slash%j\ntouch hit")}) {
+    const Outcome outcome = on_testbed(program() + " run c.yaml --site site.yaml --wait --out " + shell_word(out));
+    ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+    expect_complete(out + "/runs/_x___touch_hit_-n1-1.h5", {1});
+    EXPECT_TRUE(read_text(folder / out / "logs/_x___touch_hit_-n1-1.log").ends_with("exit status 0\n"));
+  }
+
+  // By hand, the paths come from the script's own #SBATCH lines.
+  remove(folder / quoted / "logs/report.log");
+  on_testbed("sbatch " + shell_word(quoted + "/jobs/report.sbatch") + "; while [[ $(squeue -h) ]]; do sleep 0.3; done");
+  EXPECT_TRUE(mentions(read_text(folder / quoted / "logs/report.log"), {"report.html"}));
+  EXPECT_EQ(shell("find . -name hit", folder.path()).out, "");
+}
+
+TEST_F(Campaign, TooManyNodesAreRefusedBeforeAnyJobIsQueued) {
+  write_file(folder / "c.yaml", "cases: [{bench: join, nodes: [1, 8]}]");
+  const Outcome outcome = on_testbed(program() + " run c.yaml --out out");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(mentions(outcome.err, {"join-n8-1", "sbatch: error", "Nothing was submitted"}));
+}
+
+class Scripts : public Testbed {
+ protected:
+  // Submits from a folder laid out like a checkout.
+  void expect_runs(const std::string& name, const std::string& options, const std::vector<std::string>& runs) const {
+    const Outcome outcome = on_testbed(fmt::format(R"sh(mkdir build; ln -s {0} build/; ln -s {1} slurm
+      id=$(sbatch --parsable slurm/{2}.sbatch {3}) || exit
+      while [[ $(squeue -h -j $id) ]]; do sleep 0.3; done
+      cat slurm-$id.out; mv results/{2}-$id out; scontrol show job $id | grep ExitCode=0:0)sh",
+                                                   program(), source("slurm"), name, options));
+    ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+    for (const std::string& run : runs) expect_complete("out/runs/" + run + ".h5", {1, 1});
+    EXPECT_TRUE(exists(folder / "out/report.html"));
+  }
+};
+
+TEST_F(Scripts, Collectives) {
+  expect_runs("collectives", "--tensors 3x1KiB --benchmark_min_time 0.001", {"allreduce", "broadcast", "join"});
+}
+TEST_F(Scripts, Mnist) { expect_runs("mnist", "--steps 5", {"mnist-mlp"}); }
+TEST_F(Scripts, Resnet50) { expect_runs("resnet50", "--steps 1 --warmup 0 --batch 2", {"resnet50"}); }
+
+using Launch = Testbed;
+
+TEST_F(Launch, TasksThatMpiDoesNotJoinAreRefusedOnce) {
+  for (const char* mpi : {"none", "pmi2"}) {
+    const Outcome outcome = on_testbed(
+        fmt::format("srun -N4 -n4 --mpi={} {} bench allreduce --tensors 1x4B --benchmark_min_time 0.001 --out run.h5",
+                    mpi, program()));
+    if (mpi == std::string("pmi2") && outcome.status == 0) {
+      expect_complete("run.h5", {1, 1, 1, 1});  // this MPI library speaks PMI-2
+      continue;
+    }
+    EXPECT_EQ(outcome.status, 2) << mpi << outcome.err;
+    EXPECT_EQ(occurrences(outcome.err, "srun --mpi=list"), 1U) << outcome.err;
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  }
+}
+
+class Layouts : public Testbed {
+ protected:
+  Outcome srun(const Counts& layout, const std::string& command) const {
+    std::string hosts;
+    for (std::size_t node = 0; node < layout.size(); ++node) {
+      for (int rank = 0; rank < layout[node]; ++rank) hosts += fmt::format("node{}\n", node + 1);
+    }
+    write_file(folder / "hosts", hosts);
+    return on_testbed(fmt::format("SLURM_HOSTFILE=hosts srun -K1 --mpi=pmix --distribution=arbitrary -n {} {}",
+                                  occurrences(hosts, "\n"), command));
+  }
+
+  const std::vector<Counts> layouts{{2, 2}, {1, 3, 2}};
+};
+
+TEST_F(Layouts, EveryAlgorithmIsRight) {
+  for (const Counts& layout : layouts) {
+    for (const std::string operation : {"allreduce", "broadcast --root 3"}) {
+      const Outcome outcome =
+          srun(layout, fmt::format("{} bench {} --algorithm library,shared,ring,auto --tensors 1x4B,7x100004B "
+                                   "--threshold 256KiB --benchmark_min_time 0.001 --out run.h5",
+                                   program(), operation));
+      ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+      expect_complete("run.h5", layout);
+      const gradgauge::Run run = read_run(folder / "run.h5");
+      std::set<std::string> algorithms;
+      for (const BenchCase& measured : run.generations.at(0).cases)
+        algorithms.insert(measured.settings.at("algorithm"));
+      EXPECT_EQ(algorithms, (std::set<std::string>{"auto", "library", "ring", "shared"}));
+      remove(folder / "run.h5");
+    }
+  }
+}
+
+TEST_F(Layouts, TheEnginePassesItsOwnTests) {
+  for (const Counts& layout : layouts) {
+    const Outcome outcome = srun(layout, shell_word(COLLECTIVES_TEST));
+    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+    EXPECT_TRUE(mentions(outcome.out, {"[  PASSED  ]"}));
+  }
+}
+
+}  // namespace
+}  // namespace gradgauge::testing
