@@ -187,6 +187,26 @@ void refuse_runaway_brackets(const Path& file, std::string_view contents) {
   }
 }
 
+// Text copied from a web page has them. To YAML they are letters, so the error would be far from its cause.
+void refuse_no_break_spaces(const Path& file, const std::string& contents) {
+  std::istringstream lines(contents);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    const std::size_t at = line.find("\u00A0");
+    if (at < line.find_first_of("#'\"") && (at == 0 || std::strchr(" :-,", line[at - 1]) != nullptr)) {
+      throw bad_input("{}:{}: replace the no-break space in this line with a plain one", file.string(), number);
+    }
+  }
+}
+
+// yaml-cpp takes no lone CR for a line break. It also accepts an unclosed quote unless the file's last line has text.
+void mend_line_ends(std::string& contents) {
+  for (std::size_t at = contents.find('\r'); at != std::string::npos; at = contents.find('\r', at + 1)) {
+    if (contents[at + 1] != '\n') contents[at] = '\n';
+  }
+  contents += "\n#";
+}
+
 std::string describe(const YamlNode& node) {
   constexpr std::array<const char*, 4> kinds{"nothing", "", "a list", "keys with values"};
   if (node.kind() == YamlNode::Kind::text) return fmt::format("'{:.60}'", node.text());
@@ -198,8 +218,10 @@ std::string describe(const YamlNode& node) {
 YamlNode read_yaml(const Path& file) {
   std::string contents = read_within_limit(file);
   refuse_runaway_brackets(file, contents);
-  // yaml-cpp lets an unclosed quote swallow the rest of a file that ends with a line break. UTF-16 has NULs.
-  if (contents.find('\0') == std::string::npos) contents += "\n#";
+  if (contents.find('\0') == std::string::npos) {  // UTF-16 goes to yaml-cpp as it is
+    mend_line_ends(contents);
+    refuse_no_break_spaces(file, contents);
+  }
   std::istringstream stream(contents);
   YamlBuilder builder(file);
   try {

@@ -39,7 +39,7 @@ TEST_F(Yaml, EveryWayOfSavingMeansTheSame) {
       "1\0\r\0\n\0"
       "b\0:\0 \0[\0x\0,\0y\0]\0",
       30);
-  for (const std::string& text : Texts{"a: 1\nb: [x, y]", "a: 1\r\nb:\r\n  - x\r\n  - y\r\n",
+  for (const std::string& text : Texts{"a: 1\nb: [x, y]", "# c\ra: 1\rb: [x, y]\r", "a: 1\r\nb:\r\n  - x\r\n  - y\r\n",
                                        "\xEF\xBB\xBF"
                                        "a: 1\nb: [x, y]\n",
                                        "---\na: '1'  # one\nb:\n- x  \n- y\n...\n", R"({"a": 1, "b": ["x", "y"]})",
@@ -69,6 +69,7 @@ TEST_F(Yaml, ErrorsNameFileLineAndCause) {
   EXPECT_TRUE(refused("a: 1\n---\nb: 2\n", {"in.yaml:3:", "second document"}));
   EXPECT_TRUE(refused("a: *nowhere\n", {"in.yaml:1:", "anchor"}));
   EXPECT_TRUE(refused("a: &a [*a]\n", {"in.yaml:1:", "its own anchor"}));
+  EXPECT_TRUE(refused("#\u00A0\na:\u00A01\n", {"in.yaml:2:", "no-break space"}));
   EXPECT_TRUE(refused(",", {"in.yaml", "not valid YAML"}));
   EXPECT_TRUE(fails_with([&] { read("\nnodse: 1").allow_only({"nodes"}); }, {"in.yaml:2:", "Did you mean 'nodes'?"}));
   EXPECT_TRUE(fails_with([&] { read("a:\n\n\nb: 1").at("a").text(); }, {"in.yaml:1:", "found nothing"}));
@@ -139,6 +140,7 @@ environment: {NCCL_DEBUG: WARN}
 }
 
 TEST_F(Yaml, ASiteThatWouldBreakItsJobsIsRefused) {
+  EXPECT_TRUE(site_refused("", {"no settings"}));
   EXPECT_TRUE(site_refused("partiton: a", {"in.yaml:1:", "'partition'"}));
   EXPECT_TRUE(site_refused("partition: \"a\\nid\"", {"in.yaml:1:", "one line"}));
   EXPECT_TRUE(site_refused("sbatch: [\"--qos=a\\nid\"]", {"'id' is not an sbatch option"}));
