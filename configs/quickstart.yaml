@@ -7,12 +7,12 @@ cases:
   - name: allreduce-sizes
     bench: allreduce
     algorithm: [library, auto]
-    benchmark_min_time: 0.05
+    benchmark_min_time: 0.1
 
   - name: broadcast-sizes
     bench: broadcast
     algorithm: [library, auto]
-    benchmark_min_time: 0.05
+    benchmark_min_time: 0.1
 
   - name: allreduce-fusion
     bench: allreduce
@@ -23,9 +23,9 @@ cases:
     benchmark_min_time: 0.1
 
   - bench: join
-    benchmark_min_time: 0.05
+    benchmark_min_time: 0.1
 
   - train: mnist-mlp
 
   - train: resnet50
-    steps: 20
+    steps: 40
