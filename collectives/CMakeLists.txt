@@ -1,1 +1,1 @@
-gradgauge_library(collectives FOLDERS mpi PUBLIC gradgauge::kernels Threads::Threads PRIVATE MPI::MPI_CXX)
+gradgauge_library(collectives FOLDERS mpi threads PUBLIC gradgauge::kernels Threads::Threads PRIVATE MPI::MPI_CXX)

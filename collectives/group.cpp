@@ -1,5 +1,7 @@
 #include "collectives/group.hpp"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "core/error.hpp"
@@ -27,6 +29,12 @@ void share_failure(Group& group, const std::function<void()>& work, bool name_th
 }
 
 }  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 std::string pack_texts(const std::vector<std::string>& texts) {
   std::string bytes;

@@ -49,6 +49,8 @@ class Group {
   void require_memory(const Device& device, std::size_t bytes, std::string_view what);
 };
 
+std::string host_name();
+
 // A list of texts as one block of bytes, and back.
 std::string pack_texts(const std::vector<std::string>& texts);
 std::vector<std::string> unpack_texts(std::string_view bytes);

@@ -41,6 +41,8 @@ class Watchdog {
   Watchdog(const Watchdog&) = delete;
   ~Watchdog();
 
+  const WatchdogOptions& options() const { return options_; }
+
   // `launch` is the same on all ranks, and differs between launches that share the folder.
   void identify(int rank, std::vector<std::string> hosts, const std::string& launch);
 

@@ -12,10 +12,10 @@ set(mpi_test_environment
 
 add_subdirectory(support)
 
-# gradgauge_test(NAME SOURCES file... [LINKS lib...] [LABELS label...] [RANKS n...] [TIMEOUT seconds])
-# One GoogleTest program, NAME_test. With RANKS it runs under mpiexec, once for each count.
+# gradgauge_test(NAME SOURCES file... [LINKS lib...] [LABELS label...] [RANKS n... | REPLICAS n...] [TIMEOUT seconds])
+# One GoogleTest program, NAME_test. With RANKS it runs under mpiexec, once for each count; with REPLICAS, on threads.
 function(gradgauge_test name)
-  cmake_parse_arguments(ARG "" "TIMEOUT" "SOURCES;LINKS;LABELS;RANKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "TIMEOUT" "SOURCES;LINKS;LABELS;RANKS;REPLICAS" ${ARGN})
   if(NOT ARG_TIMEOUT)
     set(ARG_TIMEOUT 300)
   endif()
@@ -27,6 +27,12 @@ function(gradgauge_test name)
       add_test(NAME ${name}.${ranks}-ranks
         COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}_test>)
       list(APPEND tests ${name}.${ranks}-ranks)
+    endforeach()
+  elseif(ARG_REPLICAS)
+    target_link_libraries(${name}_test PRIVATE thread_test_main)
+    foreach(replicas ${ARG_REPLICAS})
+      add_test(NAME ${name}.${replicas}-replicas COMMAND ${name}_test ${replicas})
+      list(APPEND tests ${name}.${replicas}-replicas)
     endforeach()
   else()
     target_link_libraries(${name}_test PRIVATE GTest::gtest_main)

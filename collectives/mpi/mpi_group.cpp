@@ -1,7 +1,5 @@
 #include "collectives/mpi/mpi_group.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -12,12 +10,6 @@ namespace gradgauge::mpi {
 namespace {
 
 constexpr std::string_view other_ranks = "the other ranks";
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 int as_count(std::size_t bytes) {
   if (bytes > INT_MAX) throw bad_input("the ranks' records exceed 2 GiB in one exchange");

@@ -28,7 +28,7 @@ Values average_then_join(Engine& engine, Fusion fusion, int rounds, double value
   return results;
 }
 
-TEST(Allreduce, MixedTypesMakeTwoBuckets) {
+RANK_TEST(Allreduce, MixedTypesMakeTwoBuckets) {
   for_each_engine([](Engine& engine) {
     Reducer reducer(engine, {{"a", {3}, DType::f16}, {"b", {4}}, {"c", {5}, DType::f16}, {"d", {6}}}, {});
     EXPECT_EQ(reducer.plan().buckets.size(), 2U);
@@ -40,7 +40,7 @@ TEST(Allreduce, MixedTypesMakeTwoBuckets) {
   });
 }
 
-TEST(Allreduce, AnAverageInHalfPrecisionDoesNotOverflow) {
+RANK_TEST(Allreduce, AnAverageInHalfPrecisionDoesNotOverflow) {
   for_each_engine([](Engine& engine) {
     for (const auto& [type, compression] : {std::pair(DType::f16, Compression::none), {DType::f32, Compression::f16}}) {
       Reducer reducer(engine, {{"a", {9}, type}}, {.compression = compression});
@@ -54,7 +54,7 @@ TEST(Allreduce, AnAverageInHalfPrecisionDoesNotOverflow) {
   });
 }
 
-TEST(Allreduce, IntegerAveragesRoundTowardsZeroAndKeepAllBits) {
+RANK_TEST(Allreduce, IntegerAveragesRoundTowardsZeroAndKeepAllBits) {
   for_each_engine([](Engine& engine) {
     Reducer reducer(engine, {{"a", {3}, DType::i64}}, {});
     constexpr std::int64_t beyond_double = (std::int64_t{1} << 55) + 1;
@@ -67,7 +67,7 @@ TEST(Allreduce, IntegerAveragesRoundTowardsZeroAndKeepAllBits) {
   });
 }
 
-TEST(Allreduce, ThresholdZeroOversizedTensorsAndSmallPiecesGiveRightSums) {
+RANK_TEST(Allreduce, ThresholdZeroOversizedTensorsAndSmallPiecesGiveRightSums) {
   const auto test = [](Engine& engine) {
     for (const std::size_t threshold : {0, 100}) {
       Reducer reducer(engine, {{"a", {2}}, {"large", {20011}}, {"empty", {0}}}, {.threshold_bytes = threshold});
@@ -84,7 +84,7 @@ TEST(Allreduce, ThresholdZeroOversizedTensorsAndSmallPiecesGiveRightSums) {
   for_each_engine(test, {.transport = {.segment_bytes = 1000, .piece_bytes = 4000}});
 }
 
-TEST(Broadcast, CarriesTheCallersOwnTensorsUncompressed) {
+RANK_TEST(Broadcast, CarriesTheCallersOwnTensorsUncompressed) {
   for_each_engine([](Engine& engine) {
     const auto weights = engine.device().array<float>(100);
     const Elements own{reinterpret_cast<std::byte*>(weights.data()), 100, DType::f32};
@@ -98,7 +98,7 @@ TEST(Broadcast, CarriesTheCallersOwnTensorsUncompressed) {
   });
 }
 
-TEST(Join, AJoinedRankCountsAsZerosAndTheAverageStillDividesByAll) {
+RANK_TEST(Join, AJoinedRankCountsAsZerosAndTheAverageStillDividesByAll) {
   if (world().size() != 4) GTEST_SKIP() << "needs 4 ranks";
   const bool early = world().rank() == 3;  // joins before its first step
   for (const auto& [divisor, average] : {std::pair(JoinDivisor::all, 0.75), {JoinDivisor::active, 1.0}}) {
@@ -110,7 +110,7 @@ TEST(Join, AJoinedRankCountsAsZerosAndTheAverageStillDividesByAll) {
   }
 }
 
-TEST(Join, ReturnsTheRankWithTheMostStepsEveryTime) {
+RANK_TEST(Join, ReturnsTheRankWithTheMostStepsEveryTime) {
   for_each_engine([](Engine& engine) {
     for (int longest = 0; longest < world().size(); ++longest) {
       const bool is_longest = world().rank() == longest;
@@ -122,7 +122,7 @@ TEST(Join, ReturnsTheRankWithTheMostStepsEveryTime) {
   });
 }
 
-TEST(Join, FollowsSeveralPlans) {
+RANK_TEST(Join, FollowsSeveralPlans) {
   for_each_engine([](Engine& engine) {
     Reducer first(engine, {{"a", {4}}}, {});
     Reducer second(engine, {{"b", {70}, DType::i32}}, {});
@@ -138,7 +138,7 @@ TEST(Join, FollowsSeveralPlans) {
   });
 }
 
-TEST(Header, SpreadsAStopRequestInOneRound) {
+RANK_TEST(Header, SpreadsAStopRequestInOneRound) {
   for_each_engine([](Engine& engine) {
     Reducer reducer(engine, {{"a", {1}}}, {});
     reducer.allreduce(Reduction::sum);
@@ -149,11 +149,7 @@ TEST(Header, SpreadsAStopRequestInOneRound) {
   });
 }
 
-class Mistakes : public ::testing::Test {
- protected:
-  void SetUp() override {
-    if (world().size() == 1) GTEST_SKIP() << "needs several ranks";
-  }
+struct MistakenRank {
   void declare(const std::vector<TensorSpec>& tensors, const PlanOptions& options = {}) {
     const Reducer reducer(engine, tensors, options);
   }
@@ -163,7 +159,18 @@ class Mistakes : public ::testing::Test {
   const bool odd_one = world().rank() == 1;
 };
 
-TEST_F(Mistakes, ADifferentShapeFailsEverywhereWithBothShapes) {
+// Each rank has a fixture of its own, also where the ranks are threads.
+#define MISTAKE_TEST(name)                                          \
+  struct name##Rank : MistakenRank {                                \
+    void run();                                                     \
+  };                                                                \
+  RANK_TEST(Mistakes, name) {                                       \
+    if (world().size() == 1) GTEST_SKIP() << "needs several ranks"; \
+    name##Rank().run();                                             \
+  }                                                                 \
+  void name##Rank::run()
+
+MISTAKE_TEST(ADifferentShapeFailsEverywhereWithBothShapes) {
   const Shape shape = odd_one ? Shape{3, 2} : Shape{2, 3};
   EXPECT_TRUE(fails_with(
       [&] {
@@ -172,7 +179,7 @@ TEST_F(Mistakes, ADifferentShapeFailsEverywhereWithBothShapes) {
       {"tensor 'w' is f32 [2,3] on rank 0 but f32 [3,2] on rank 1"}));
 }
 
-TEST_F(Mistakes, OtherDifferencesAreNamedToo) {
+MISTAKE_TEST(OtherDifferencesAreNamedToo) {
   const std::vector<TensorSpec> one{{"a", {1}}};
   const std::vector<TensorSpec> two{{"a", {1}}, {"b", {1}}};
   const std::vector<TensorSpec> twice{{"a", {1}}, {"a", {1}}};
@@ -184,7 +191,7 @@ TEST_F(Mistakes, OtherDifferencesAreNamedToo) {
       fails_with([&] { declare(one, {.threshold_bytes = odd_one ? 0U : 1024U}); }, {"threshold", "1KiB", "0B"}));
 }
 
-TEST_F(Mistakes, DifferentOperationsFailInsteadOfHanging) {
+MISTAKE_TEST(DifferentOperationsFailInsteadOfHanging) {
   Reducer reducer(engine, {{"a", {1}}}, {});
   EXPECT_TRUE(fails_with([&] { odd_one ? reducer.broadcast(0) : reducer.allreduce(Reduction::sum); },
                          {"different operations", "rank 1 in a broadcast"}));
@@ -193,7 +200,7 @@ TEST_F(Mistakes, DifferentOperationsFailInsteadOfHanging) {
                          {"while a rank has joined", "rank 1 in a join"}));
 }
 
-TEST_F(Mistakes, ATensorSubmittedTwiceOrNeverIsNamed) {
+MISTAKE_TEST(ATensorSubmittedTwiceOrNeverIsNamed) {
   Reducer reducer(engine, {{"a", {1}}, {"b", {1}}}, {});
   EXPECT_TRUE(fails_with([&] { reducer.ready(0); }, {"'a'", "outside a round"}));
   reducer.begin(Reduction::sum);
@@ -205,7 +212,7 @@ TEST_F(Mistakes, ATensorSubmittedTwiceOrNeverIsNamed) {
       ExitCode::stalled));
 }
 
-TEST_F(Mistakes, TensorsBeyondMemoryAreRefusedBeforeAnyIsTaken) {
+MISTAKE_TEST(TensorsBeyondMemoryAreRefusedBeforeAnyIsTaken) {
   EXPECT_TRUE(fails_with([&] { declare({{"huge", {std::int64_t{1} << 44}}}); }, {"not enough memory", "64 TiB"}));
 }
 

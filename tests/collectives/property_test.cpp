@@ -114,7 +114,7 @@ void run_scenario(Group& group, Device& device, std::uint64_t seed) {
   }
 }
 
-TEST(Properties, AllreduceJoinAndBroadcastGiveTheRightValues) {
+RANK_TEST(Properties, AllreduceJoinAndBroadcastGiveTheRightValues) {
   const auto device = test_device();
   std::uint64_t seed = 10000 * world().size();
   for_each_layout([&](Group& group) {
@@ -122,7 +122,7 @@ TEST(Properties, AllreduceJoinAndBroadcastGiveTheRightValues) {
   });
 }
 
-TEST(Properties, RoundedSumsHaveTheSameBitsOnEveryRankAndEveryTime) {
+RANK_TEST(Properties, RoundedSumsHaveTheSameBitsOnEveryRankAndEveryTime) {
   for_each_engine([](Engine& engine) {
     Reducer reducer(engine, {{"a", {30011}}}, {});
     Values noise(30011);

@@ -9,3 +9,6 @@ target_link_libraries(cpu_test_device PUBLIC gradgauge::kernels)
 
 add_library(mpi_test_main STATIC mpi_test_main.cpp)
 target_link_libraries(mpi_test_main PUBLIC gradgauge::collectives GTest::gtest)
+
+add_library(thread_test_main STATIC thread_test_main.cpp)
+target_link_libraries(thread_test_main PUBLIC gradgauge::collectives GTest::gtest)

@@ -22,6 +22,10 @@ class FailuresOnly final : public ::testing::EmptyTestEventListener {
 
 Group& world() { return *all_ranks; }
 
+std::unique_ptr<Group> pretend_nodes(int node) { return with_pretend_nodes(world(), node); }
+
+void on_every_rank(void (*body)()) { body(); }
+
 }  // namespace gradgauge::testing
 
 int main(int argc, char** argv) {

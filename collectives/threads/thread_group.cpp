@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <system_error>
+#include <thread>
+
+#include "collectives/threads/launch.hpp"
+#include "collectives/threads/meeting.hpp"
+#include "core/error.hpp"
+
+namespace gradgauge {
+namespace {
+
+using threads::Meeting;
+
+constexpr std::string_view other_replicas = "the other replicas";
+
+class ThreadGroup final : public Group {
+ public:
+  ThreadGroup(Meeting& meeting, int replica, const Watchdog& parent, const std::string& launch)
+      : meeting_(meeting),
+        placement_{.rank = replica,
+                   .hosts = std::vector(meeting.size(), host_name()),
+                   .node_of = std::vector(meeting.size(), 0),
+                   .local_rank = replica,
+                   .local_size = meeting.size()},
+        watchdog_(parent.options(), replica) {
+    watchdog_.identify(replica, placement_.hosts, launch);
+  }
+
+  const Placement& placement() const override { return placement_; }
+  Watchdog& watchdog() override { return watchdog_; }
+
+  void barrier() override { share({}); }
+  void max(std::span<std::int64_t> values) override {
+    reduce(values, [](std::int64_t a, std::int64_t b) { return std::max(a, b); });
+  }
+  void sum(std::span<double> values) override { reduce(values, std::plus{}); }
+
+  std::string broadcast(std::string bytes, int root) override {
+    return share(rank() == root ? bytes : std::string_view())[root];
+  }
+
+  std::vector<std::string> gather(std::string_view bytes) override {
+    const std::span<const std::string> given = share(bytes);
+    return rank() == 0 ? std::vector(given.begin(), given.end()) : std::vector<std::string>();
+  }
+
+  // There is one algorithm, whatever the options name.
+  std::unique_ptr<Transport> make_transport(Device& device, const TransportOptions& options) override {
+    return threads::make_transport(meeting_, rank(), device, options);
+  }
+
+ private:
+  std::span<const std::string> share(std::string_view bytes) {
+    const Watchdog::Wait wait(watchdog_, other_replicas);
+    return meeting_.share(rank(), bytes);
+  }
+
+  // Every replica combines the values in the same order, and so gets the same bits.
+  template <class T, class Combine>
+  void reduce(std::span<T> values, Combine combine) {
+    const std::span<const std::string> given = share({reinterpret_cast<char*>(values.data()), values.size_bytes()});
+    for (const std::string& bytes : given) {
+      if (bytes.size() != values.size_bytes()) throw bad_input("the replicas are in different operations");
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        T value{};
+        std::memcpy(&value, &bytes[i * sizeof value], sizeof value);
+        values[i] = &bytes == given.data() ? value : combine(values[i], value);
+      }
+    }
+  }
+
+  Meeting& meeting_;
+  const Placement placement_;
+  Watchdog watchdog_;
+};
+
+}  // namespace
+
+void run_on_threads(int replicas, const Watchdog& watchdog, const std::function<void(Group&)>& work) {
+  if (replicas < 1) throw bad_input("the number of replicas is {}, and must be at least 1", replicas);
+  Meeting meeting(replicas);
+  const std::string launch = fmt::format("{:08x}", std::random_device{}());
+  const auto run_replica = [&](int replica) {
+    try {
+      ThreadGroup group(meeting, replica, watchdog, launch);
+      work(group);
+      meeting.leave(replica, nullptr);
+    } catch (...) {
+      meeting.leave(replica, std::current_exception());
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    others.reserve(replicas);
+    try {
+      for (int replica = 1; replica < replicas; ++replica) others.emplace_back(run_replica, replica);
+      run_replica(0);
+    } catch (const std::system_error& error) {
+      meeting.leave(0, std::make_exception_ptr(bad_input("cannot start {} replicas: {}", replicas, error.what())));
+    }
+  }
+  meeting.rethrow_first_failure();
+}
+
+}  // namespace gradgauge
