@@ -4,6 +4,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <cmath>
 #include <exception>
 #include <iostream>
 #include <sstream>
@@ -15,27 +16,37 @@ namespace {
 
 using benchmark::BenchmarkReporter;
 
-std::unique_ptr<BenchmarkReporter> make_table(TableFormat format, const RunnerOptions& options) {
+std::unique_ptr<BenchmarkReporter> make_table(TableFormat format, bool color, bool tabular) {
   using Console = benchmark::ConsoleReporter;
   if (format == TableFormat::json) return std::make_unique<benchmark::JSONReporter>();
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   if (format == TableFormat::csv) return std::unique_ptr<BenchmarkReporter>(new benchmark::CSVReporter);
 #pragma GCC diagnostic pop
-  return std::make_unique<Console>(
-      static_cast<Console::OutputOptions>((options.color ? Console::OO_Color : Console::OO_None) |
-                                          (options.tabular ? Console::OO_Tabular : Console::OO_None)));
+  return std::make_unique<Console>(static_cast<Console::OutputOptions>(
+      (color ? Console::OO_Color : Console::OO_None) | (tabular ? Console::OO_Tabular : Console::OO_None)));
 }
 
-// Shows `table`, if there is one, and leaves out the rows that follow a failure.
-class Display final : public BenchmarkReporter {
+// Passes rows on to `table`, if there is one, up to the first failure.
+class Relay final : public BenchmarkReporter {
  public:
-  Display(std::unique_ptr<BenchmarkReporter> table, const std::exception_ptr& failure)
+  Relay(std::unique_ptr<BenchmarkReporter> table, const std::exception_ptr& failure)
       : table_(std::move(table)), failure_(failure) {}
 
-  bool ReportContext(const Context& context) override { return !table_ || table_->ReportContext(context); }
+  bool ReportContext(const Context& context) override {
+    if (!table_) return true;
+    table_->SetOutputStream(&GetOutputStream());
+    table_->SetErrorStream(&GetErrorStream());
+    return table_->ReportContext(context);
+  }
   void ReportRuns(const std::vector<Run>& runs) override {
-    if (table_ && !failure_) table_->ReportRuns(runs);
+    if (!table_ || failure_) return;
+    // The relative spread of a counter that is always 0 comes out as NaN, which is not JSON.
+    std::vector<Run> rows = runs;
+    for (Run& row : rows) {
+      for (auto& [name, counter] : row.counters) counter.value = std::isnan(counter.value) ? 0 : counter.value;
+    }
+    table_->ReportRuns(rows);
   }
   void Finalize() override {
     if (table_) table_->Finalize();
@@ -82,12 +93,14 @@ class Runner {
   void run(const std::optional<Path>& out) {
     set_flags(options_, out);
     const bool reports = group_.rank() == 0;
-    Display display(reports && options_.display ? make_table(*options_.display, options_) : nullptr, failure_);
-    std::ostringstream unseen;
-    display.SetErrorStream(&unseen);
-    if (!reports) display.SetOutputStream(&unseen);
-    if (benchmark::RunSpecifiedBenchmarks(&display) > 0) return;
-    const std::string complaint = unseen.str();
+    const bool shows = reports && options_.display;
+    Relay display(shows ? make_table(*options_.display, options_.color, options_.tabular) : nullptr, failure_);
+    Relay file(make_table(options_.out_format, false, options_.tabular), failure_);
+    std::ostringstream remarks;  // about this one machine and the library's own clock, neither of which is the subject
+    display.SetErrorStream(&remarks);
+    if (!reports) display.SetOutputStream(&remarks);
+    if (benchmark::RunSpecifiedBenchmarks(&display, out ? &file : nullptr) > 0) return;
+    const std::string complaint = remarks.str();
     throw bad_input("benchmark_filter '{}' selects no case ({}). --benchmark_list_tests shows them", options_.filter,
                     complaint.substr(0, complaint.find('\n')));
   }

@@ -1,0 +1,58 @@
+// Preloaded into the unchanged program, this makes rank 1's MPI library, or every rank's file system, misbehave in the
+// way that the variable FAULT names.
+#include <mpi.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+std::string_view fault() {
+  const char* name = std::getenv("FAULT");
+  return name != nullptr ? name : "";
+}
+
+bool strikes(std::string_view name) {
+  int rank = 0;
+  return fault() == name && PMPI_Comm_rank(MPI_COMM_WORLD, &rank) == MPI_SUCCESS && rank == 1;
+}
+
+// Spares the small sizes of a sweep, so that there are finished results to keep.
+void after_collective(void* buffer, int count, MPI_Datatype type) {
+  if (type != MPI_FLOAT || count < 16) return;
+  if (strikes("corrupt")) static_cast<float*>(buffer)[5] += 1;
+}
+
+}  // namespace
+
+extern "C" {
+
+int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm communicator) {
+  if (type == MPI_FLOAT && count >= 16 && strikes("stop")) std::raise(SIGSTOP);
+  const int status = PMPI_Allreduce(in, out, count, type, op, communicator);
+  after_collective(out, count, type);
+  return status;
+}
+
+int MPI_Bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm communicator) {
+  const int status = PMPI_Bcast(buffer, count, type, root, communicator);
+  after_collective(buffer, count, type);
+  return status;
+}
+
+int MPI_Barrier(MPI_Comm communicator) {
+  const int status = PMPI_Barrier(communicator);
+  if (strikes("late")) usleep(50'000);
+  return status;
+}
+
+// FAULT is the errno.
+int flock(int /*file*/, int /*operation*/) noexcept {
+  errno = std::atoi(fault().data());
+  return errno == 0 ? 0 : -1;
+}
+}
