@@ -3,6 +3,8 @@ project(gradgauge VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GRADGAUGE_WERROR "Treat compiler warnings as errors" OFF)
 option(GRADGAUGE_TESTS "Build the tests" ON)
+set(GRADGAUGE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where a toolkit is found")
+set(GRADGAUGE_NCCL AUTO CACHE STRING "Build the NCCL transport: ON, OFF, or AUTO for where it is found")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,6 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/cuda.cmake)
 
 foreach(folder core kernels collectives models store data training benchmarks analysis slurm app)
   add_subdirectory(${folder})

@@ -13,6 +13,10 @@ add_custom_target(gradgauge_version BYPRODUCTS ${version_source}
 add_dependencies(gradgauge_app gradgauge_version)
 target_sources(gradgauge_app PRIVATE ${version_source})
 
-add_executable(gradgauge main.cpp)
-target_link_libraries(gradgauge PRIVATE gradgauge::app)
+# Programs with another back end, or with none, link the same main.
+add_library(gradgauge_main OBJECT main.cpp)
+target_link_libraries(gradgauge_main PUBLIC gradgauge::app)
+
+add_executable(gradgauge)
+target_link_libraries(gradgauge PRIVATE gradgauge_main ${GRADGAUGE_GPU_BACK_END})
 set_target_properties(gradgauge PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -17,11 +17,21 @@ struct EnumNames<Algorithm> {
   static constexpr std::array<std::string_view, 4> names{"auto", "library", "shared", "ring"};
 };
 
+// How buckets leave a GPU; `auto` is nccl. Host memory always goes through MPI.
+enum class TransportKind { automatic, nccl, mpi_staged, mpi_direct };
+
+template <>
+struct EnumNames<TransportKind> {
+  static constexpr std::string_view what = "transport";
+  static constexpr std::array<std::string_view, 4> names{"auto", "nccl", "mpi-staged", "mpi-direct"};
+};
+
 struct TransportOptions {
   Algorithm algorithm = Algorithm::automatic;
   std::size_t segment_bytes = std::size_t{32} << 10;  // one message of `ring`
   // The most that one library call carries: counts are ints, and libraries have had faults past 2 GiB.
   std::size_t piece_bytes = std::size_t{1} << 30;
+  TransportKind kind = TransportKind::automatic;
 };
 
 // Moves buckets between ranks, in place. Every call is collective, and is made by one thread at a time.
@@ -48,6 +58,15 @@ class Transport {
 // overflow on the way. It is a power of two, and so exact.
 inline double early_divisor(DType type, double divisor) {
   return is_16_bit(type) ? std::exp2(std::ceil(std::log2(divisor))) : 1;
+}
+
+// An allreduce made of `sum`, which only adds `values` over the ranks, and the device's own division.
+template <class Sum>
+void sum_and_divide(Device& device, Elements values, double divisor, const Sum& sum) {
+  const double early = early_divisor(values.type, divisor);
+  if (early != 1) device.bucket_kernels().divide(values, early, Stream::exchange);
+  sum();
+  if (divisor != early) device.bucket_kernels().divide(values, divisor / early, Stream::exchange);
 }
 
 }  // namespace gradgauge

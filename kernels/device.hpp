@@ -48,11 +48,12 @@ class Event {
 };
 
 struct DeviceInfo {
-  std::string kind;       // cpu or cuda
-  std::string model;      // of the GPU; empty on a CPU
-  std::string uuid;       // of the GPU; empty on a CPU
-  std::string libraries;  // names and versions of what does the arithmetic
-  bool is_host = true;    // its memory is ordinary host memory, and its work is done when a call returns
+  std::string kind;        // cpu or cuda
+  std::string model;       // of the GPU; empty on a CPU
+  std::string uuid;        // of the GPU; empty on a CPU
+  std::string libraries;   // names and versions of what does the arithmetic
+  bool is_host = true;     // its memory is ordinary host memory, and its work is done when a call returns
+  bool simulated = false;  // its times measure nothing
 };
 
 class Device {
@@ -63,6 +64,10 @@ class Device {
   // For set-up only. Both give zeroed memory on a 256-byte boundary, or throw with the size that was asked for.
   virtual Memory allocate(std::size_t bytes) = 0;
   virtual Memory allocate_pinned(std::size_t bytes) = 0;  // host memory that queued copies may use
+  // The same for host memory that exists already. Releasing the result leaves that memory allocated.
+  virtual Memory pin(std::byte* host, std::size_t /*bytes*/) {
+    return {host, [](std::byte*) {}};
+  }
   virtual std::size_t available_bytes() const = 0;
 
   // The host side of a copy must stay untouched until the stream has passed it.

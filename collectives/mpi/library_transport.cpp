@@ -1,9 +1,21 @@
 #include "collectives/mpi/mpi_group.hpp"
+#include "core/error.hpp"
+
+// An extension of Open MPI, and of MPICH 4 and its kin. Null in a library that lacks it.
+extern "C" int MPIX_Query_cuda_support() __attribute__((weak));
 
 namespace gradgauge::mpi {
 namespace {
 
-// The site's own MPI_Allreduce and MPI_Bcast, untouched: what its users get.
+void require_gpu_awareness() {
+  if (MPIX_Query_cuda_support == nullptr || MPIX_Query_cuda_support() != 0) return;
+  throw bad_input(
+      "--transport mpi-direct needs a GPU-aware MPI, and this one says that it is not. Use --transport nccl or "
+      "mpi-staged, or a CUDA build of MPI (Cray MPICH also needs MPICH_GPU_SUPPORT_ENABLED=1)");
+}
+
+// The site's own MPI_Allreduce and MPI_Bcast, untouched: what its users get. MPI knows nothing of streams, so on a GPU
+// the host waits for the exchange stream first; the result is in place when a call returns.
 class LibraryTransport final : public Transport {
  public:
   LibraryTransport(MpiGroup& group, Device& device, const TransportOptions& options)
@@ -16,13 +28,22 @@ class LibraryTransport final : public Transport {
   }
 
   void allreduce(Elements values, double divisor) override {
-    const double early = early_divisor(values.type, divisor);
-    if (early != 1) device_.bucket_kernels().divide(values, early, Stream::exchange);
-    library_.sum(values);
-    if (divisor != early) device_.bucket_kernels().divide(values, divisor / early, Stream::exchange);
+    if (is_16_bit(values.type) && !device_.info().is_host) {
+      throw bad_input("--transport mpi-direct cannot sum {}: MPI has no 16-bit floats. Use nccl or mpi-staged",
+                      name_of(values.type));
+    }
+    sum_and_divide(device_, values, divisor, [&] {
+      synchronize();
+      library_.sum(values);
+    });
   }
 
-  void broadcast(Elements values, int root) override { library_.broadcast(values, root); }
+  void broadcast(Elements values, int root) override {
+    synchronize();
+    library_.broadcast(values, root);
+  }
+
+  void synchronize() override { device_.synchronize(Stream::exchange); }
 
  private:
   MpiGroup& group_;
@@ -33,6 +54,7 @@ class LibraryTransport final : public Transport {
 }  // namespace
 
 std::unique_ptr<Transport> make_library_transport(MpiGroup& group, Device& device, const TransportOptions& options) {
+  if (!device.info().is_host) group.agree(require_gpu_awareness);
   return std::make_unique<LibraryTransport>(group, device, options);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 
+#include "collectives/nccl/nccl_transport.hpp"
 #include "core/error.hpp"
 
 namespace gradgauge::mpi {
@@ -91,11 +92,28 @@ std::vector<std::string> MpiGroup::gather(std::string_view bytes) {
   return blocks;
 }
 
+void MpiGroup::progress() const {
+  int arrived = 0;
+  check(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, all_, &arrived, MPI_STATUS_IGNORE), "MPI_Iprobe");
+}
+
 // `auto` is a fixed rule, never a race of timings, so that one seed and layout always give the same bits.
 std::unique_ptr<Transport> MpiGroup::make_transport(Device& device, const TransportOptions& options) {
-  if (!device.info().is_host) throw bad_input("MPI cannot reach the memory of the device '{}'", device.info().kind);
-  if (options.algorithm == Algorithm::library) return make_library_transport(*this, device, options);
-  return make_shared_transport(*this, options);
+  if (device.info().is_host) {
+    if (options.kind != TransportKind::automatic)
+      throw bad_input("--transport {} is for --device cuda", name_of(options.kind));
+    if (options.algorithm == Algorithm::library) return make_library_transport(*this, device, options);
+    return make_shared_transport(*this, options);
+  }
+  if (options.kind == TransportKind::mpi_staged) return make_staged_transport(*this, device, options);
+  const bool direct = options.kind == TransportKind::mpi_direct;
+  if (options.algorithm != Algorithm::automatic && options.algorithm != Algorithm::library) {
+    throw bad_input(
+        "--algorithm {} works on host memory, and --transport {} has only `library`. Use --transport "
+        "mpi-staged, or leave out --algorithm",
+        name_of(options.algorithm), name_of(direct ? options.kind : TransportKind::nccl));
+  }
+  return direct ? make_library_transport(*this, device, options) : nccl::make_transport(*this, device, nccl_);
 }
 
 }  // namespace gradgauge::mpi

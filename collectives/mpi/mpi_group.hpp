@@ -5,6 +5,10 @@
 #include "collectives/group.hpp"
 #include "collectives/mpi/mpi_calls.hpp"
 
+namespace gradgauge::nccl {
+class Communicator;
+}
+
 namespace gradgauge::mpi {
 
 class MpiGroup final : public Group {
@@ -30,6 +34,9 @@ class MpiGroup final : public Group {
   int lanes() const { return lanes_; }
   int local_rank_of(int rank) const { return local_rank_of_[rank]; }
 
+  // Lets MPI move the messages that it still holds, which other ranks may be waiting for.
+  void progress() const;
+
  private:
   Watchdog& watchdog_;
   Placement placement_;
@@ -38,12 +45,16 @@ class MpiGroup final : public Group {
   Communicator lane_;
   int lanes_ = 1;
   std::vector<int> local_rank_of_;
+  std::shared_ptr<nccl::Communicator> nccl_;  // made at its first use and kept, since that takes seconds
 };
 
-// --algorithm library, on host memory.
+// --algorithm library, on host memory or, with --transport mpi-direct, on a GPU's.
 std::unique_ptr<Transport> make_library_transport(MpiGroup& group, Device& device, const TransportOptions& options);
 
 // --algorithm shared and ring.
 std::unique_ptr<Transport> make_shared_transport(MpiGroup& group, const TransportOptions& options);
+
+// --transport mpi-staged: any of the above on a copy in host memory.
+std::unique_ptr<Transport> make_staged_transport(MpiGroup& group, Device& device, const TransportOptions& options);
 
 }  // namespace gradgauge::mpi

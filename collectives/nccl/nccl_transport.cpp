@@ -1,0 +1,156 @@
+// ncclAllReduce and ncclBroadcast on the exchange stream. MPI carries only the communicator's id and host values.
+#include "collectives/nccl/nccl_transport.hpp"
+
+#include <nccl.h>
+
+#include <exception>
+#include <thread>
+
+#include "collectives/mpi/mpi_group.hpp"
+#include "core/error.hpp"
+#include "kernels/cuda/streams.hpp"
+
+namespace gradgauge::nccl {
+namespace {
+
+void check(ncclResult_t result, const char* call) {
+  if (result == ncclSuccess) return;
+  const bool is_misuse = result == ncclInvalidUsage || result == ncclInvalidArgument;
+  throw Error(is_misuse ? ExitCode::bad_input : ExitCode::stalled,
+              fmt::format("{} failed: {}. {}", call, ncclGetErrorString(result), ncclGetLastError(nullptr)));
+}
+
+ncclDataType_t datatype_of(DType type) {
+  switch (type) {
+    case DType::f64: return ncclFloat64;
+    case DType::f16: return ncclFloat16;
+    case DType::bf16: return ncclBfloat16;
+    case DType::i32: return ncclInt32;
+    case DType::i64: return ncclInt64;
+    case DType::f32: break;
+  }
+  return ncclFloat32;
+}
+
+}  // namespace
+
+// A blocking communicator over a group's ranks.
+class Communicator {
+ public:
+  Communicator(Group& group, const cuda::Streams& streams) : watchdog_(group.watchdog()), gpu_(streams.gpu()) {
+    const Watchdog::Wait wait(watchdog_, "NCCL to connect the ranks");
+    ncclUniqueId id{};
+    group.on_first_rank([&] { check(ncclGetUniqueId(&id), "ncclGetUniqueId"); });
+    group.broadcast({id.internal, sizeof id.internal}, 0).copy(id.internal, sizeof id.internal);
+    streams.make_current();
+    check(ncclCommInitRank(&handle_, group.size(), id, group.rank()), "ncclCommInitRank");
+  }
+  Communicator(const Communicator&) = delete;
+
+  // Destroying is collective within a node and waits for queued calls. Aborting does neither.
+  ~Communicator() {
+    const Watchdog::Wait wait(watchdog_, "NCCL to end");
+    if (out_of_step_ || std::uncaught_exceptions() > 0) {
+      ncclCommAbort(handle_);
+    } else {
+      ncclCommDestroy(handle_);
+    }
+  }
+
+  ncclComm_t handle() const { return handle_; }
+  int gpu() const { return gpu_; }
+  void note_failure() { out_of_step_ = true; }
+
+  void check_health() {
+    ncclResult_t state = ncclSuccess;
+    check(ncclCommGetAsyncError(handle_, &state), "ncclCommGetAsyncError");
+    if (state == ncclSuccess || state == ncclInProgress) return;
+    note_failure();
+    check(state, "a queued NCCL collective");
+  }
+
+ private:
+  Watchdog& watchdog_;
+  int gpu_;
+  ncclComm_t handle_ = nullptr;
+  bool out_of_step_ = false;  // some rank may never make the calls that this one has queued
+};
+
+namespace {
+
+// The compute stream waits for the exchange stream, so any wait for the device may be a wait for other ranks. While
+// the transport lives, it runs all such waits of its thread.
+class NcclTransport final : public Transport, cuda::Waiter {
+ public:
+  NcclTransport(mpi::MpiGroup& group, Device& device, Communicator& communicator)
+      : group_(group), device_(device), streams_(cuda::streams_of(device)), communicator_(communicator) {
+    streams_.add_waiter(*this);
+  }
+  NcclTransport(const NcclTransport&) = delete;
+  ~NcclTransport() override {
+    if (!streams_.settle() || std::uncaught_exceptions() > 0) communicator_.note_failure();
+    streams_.remove_waiter(*this);
+  }
+
+  Memory allocate(std::size_t bytes) override {
+    Memory memory;
+    group_.agree([&] { memory = device_.allocate(bytes); });
+    return memory;
+  }
+
+  // ncclAvg multiplies each rank's share by a rounded 1/n, which gives other bits than the CPU's division.
+  void allreduce(Elements values, double divisor) override {
+    if (values.count == 0) return;
+    sum_and_divide(device_, values, divisor, [&] {
+      check(ncclAllReduce(values.data, values.data, values.count, datatype_of(values.type), ncclSum,
+                          communicator_.handle(), streams_.use(Stream::exchange)),
+            "ncclAllReduce");
+    });
+  }
+
+  void broadcast(Elements values, int root) override {
+    if (values.count == 0) return;
+    check(ncclBroadcast(values.data, values.data, values.count, datatype_of(values.type), root, communicator_.handle(),
+                        streams_.use(Stream::exchange)),
+          "ncclBroadcast");
+  }
+
+  bool is_queued() const override { return true; }
+  void synchronize() override { streams_.wait(Stream::exchange); }
+
+ private:
+  // MPI may still hold this rank's last header, without which another rank never reaches its NCCL call.
+  void wait_until(const std::function<bool()>& done) override {
+    if (done()) return;
+    const Watchdog::Wait wait(group_.watchdog(), "the GPU and its NCCL collectives");
+    while (!done()) {
+      communicator_.check_health();
+      group_.progress();
+      std::this_thread::yield();  // NCCL's proxy thread may share this core
+    }
+  }
+
+  mpi::MpiGroup& group_;
+  Device& device_;
+  cuda::Streams& streams_;
+  Communicator& communicator_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_transport(mpi::MpiGroup& group, Device& device,
+                                          std::shared_ptr<Communicator>& communicator) {
+  const cuda::Streams& streams = cuda::streams_of(device);
+  if (!communicator) communicator = std::make_shared<Communicator>(group, streams);
+  if (communicator->gpu() != streams.gpu())
+    throw bad_input("this rank's NCCL communicator is on GPU {}, not {}", communicator->gpu(), streams.gpu());
+  return std::make_unique<NcclTransport>(group, device, *communicator);
+}
+
+std::string library_version() {
+  int number = 0;
+  check(ncclGetVersion(&number), "ncclGetVersion");
+  return fmt::format("NCCL {}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+}
+
+}  // namespace gradgauge::nccl

@@ -1,0 +1,62 @@
+#include "kernels/cuda/blas.hpp"
+
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "core/error.hpp"
+
+namespace gradgauge::cuda {
+namespace {
+
+constexpr std::size_t workspace_bytes = std::size_t{32} << 20;  // what the manual advises for Hopper
+
+void check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? ExitCode::bad_input : ExitCode::stalled,
+              fmt::format("{} failed: {}", call, cublasGetStatusString(status)));
+}
+
+cublasOperation_t operation_of(Factor factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+}  // namespace
+
+Blas::Blas(Device& device, Streams& streams, Precision precision)
+    : streams_(streams), workspace_(device.allocate(workspace_bytes)) {
+  cudaStream_t stream = streams.use(Stream::compute);
+  check(cublasCreate(&handle_), "cublasCreate");
+  check(cublasSetStream(handle_, stream), "cublasSetStream");
+  // After the stream, which resets it. With a workspace of its own cuBLAS allocates nothing, and repeats its bits.
+  check(cublasSetWorkspace(handle_, workspace_.get(), workspace_bytes), "cublasSetWorkspace");
+  check(cublasSetMathMode(handle_, precision == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+        "cublasSetMathMode");
+}
+
+Blas::~Blas() {
+  if (streams_.settle()) cublasDestroy(handle_);
+}
+
+std::string Blas::version() const {
+  int number = 0;
+  check(cublasGetVersion(handle_, &number), "cublasGetVersion");
+  return fmt::format("cuBLAS {}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+}
+
+// cuBLAS reads a row-major matrix as its transpose, so it is asked for cᵀ = bᵀ·aᵀ.
+void Blas::multiply(std::size_t rows, std::size_t columns, std::size_t depth, Factor a, Factor b, float* c,
+                    Write write) {
+  if (std::max({rows, columns, depth}) > INT_MAX)
+    throw bad_input("a product of {} x {} x {} is too large for cuBLAS: use a smaller batch", rows, depth, columns);
+  const auto m = static_cast<int>(rows);
+  const auto n = static_cast<int>(columns);
+  const auto k = static_cast<int>(depth);
+  const float one = 1;
+  const float kept = write == Write::add ? 1 : 0;
+  streams_.make_current();
+  check(cublasSgemm(handle_, operation_of(b), operation_of(a), n, m, k, &one, b.data, b.transposed ? k : n, a.data,
+                    a.transposed ? m : k, &kept, c, n),
+        "cublasSgemm");
+}
+
+}  // namespace gradgauge::cuda
