@@ -130,15 +130,11 @@ void add_gbench_family(const std::string& name, const Selection<Summary>& repeti
              {"repetitions", repetitions.size()},
              {"repetition_index", index},
              {"threads", 1}};
-    if (summary.timing) {
-      row["real_time"] = summary.timing->mean_seconds * 1e6;
-      row["cpu_time"] = summary.timing->mean_seconds * 1e6;
-      row["time_unit"] = "us";
-      add_gbench_rates(row, summary, summary.timing->mean_seconds);
-    } else {
-      row["error_occurred"] = true;
-      row["error_message"] = summary.marks.contains("wrong") ? "the result was wrong" : "nothing was timed";
-    }
+    const double seconds = summary.timing.value_or(Timing{}).mean_seconds;
+    row["real_time"] = seconds * 1e6;
+    row["cpu_time"] = seconds * 1e6;
+    row["time_unit"] = "us";
+    add_gbench_rates(row, summary, seconds);
     if (!summary.marks.empty()) row["label"] = listed(summary.marks);
     rows.push_back(std::move(row));
   }
@@ -147,16 +143,20 @@ void add_gbench_family(const std::string& name, const Selection<Summary>& repeti
 // Rows of one name are repetitions to compare.py, so a name holds the layout. Where it would still stand for points of
 // different conditions, it also holds what tells them apart.
 template <class Summary>
-void add_gbench_rows(const std::vector<Point<Summary>>& points, Json& rows) {
+void add_gbench_rows(const std::vector<Point<Summary>>& points, Json& rows, Json& left_out) {
   using P = Point<Summary>;
   const auto name_of_point = [](const P& point) {
     const Layout& layout = point.layout;
     std::string name = fmt::format("{}/ranks:{}/nodes:{}", point.name, layout.ranks, layout.nodes);
     if (layout.ranks_per_node.size() > 1) name += "/layout:" + uneven_layout(layout);
-    // compare.py reads a time from every row of a name that has one.
-    return name + (point.timing ? "" : "/error");
+    return name;
   };
-  for (const Selection<P>& namesakes : group_by(select_all(points), name_of_point)) {
+  // compare.py fails on a row without a time, and would take a time of 0 for a gain.
+  for (const P& point : points) {
+    if (!point.timing) left_out.push_back(name_of_point(point) + bracketed(point.marks));
+  }
+  const Selection<P> timed = select_if(select_all(points), [](const P& point) { return point.timing.has_value(); });
+  for (const Selection<P>& namesakes : group_by(timed, name_of_point)) {
     std::vector<TextMap> identities;
     for (const P* point : namesakes) {
       identities.push_back(point->conditions);
@@ -213,8 +213,9 @@ std::string gbench_json(const Study& study) {
   }
   context["method"] = "real_time is the mean over iterations of the slowest rank's time; cpu_time repeats it";
   Json rows = Json::array();
-  add_gbench_rows(study.cases, rows);
-  add_gbench_rows(study.trainings, rows);
+  Json& left_out = context["left_out"] = Json::array();
+  add_gbench_rows(study.cases, rows, left_out);
+  add_gbench_rows(study.trainings, rows, left_out);
   return text_of({{"context", context}, {"benchmarks", rows}}, 2) + "\n";
 }
 

@@ -31,6 +31,7 @@ std::vector<double> samples_of(const Selection<Repeat<Summary>>& repeats, Figure
   std::vector<double> samples;
   for (const auto& launch : launches) {
     std::vector<double> repetitions;
+    repetitions.reserve(launch.size());
     for (const Repeat<Summary>* repeat : launch) repetitions.push_back(figure(*repeat->summary));
     if (launches.size() == 1) return repetitions;
     samples.push_back(estimate_median(repetitions).median);

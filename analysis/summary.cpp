@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "analysis/wording.hpp"
@@ -104,6 +105,11 @@ std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ran
 Marks united(Marks marks, const Marks& more) {
   marks.insert(more.begin(), more.end());
   return marks;
+}
+
+bool Layout::operator<(const Layout& other) const {
+  return std::tie(ranks, nodes, workers, ranks_per_node) <
+         std::tie(other.ranks, other.nodes, other.workers, other.ranks_per_node);
 }
 
 Layout layout_of(const Generation& generation) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -27,7 +26,7 @@ struct Layout {
   int workers = 0;
   std::vector<int> ranks_per_node;  // largest first; one entry when all nodes have the same
   bool operator==(const Layout&) const = default;
-  std::strong_ordering operator<=>(const Layout&) const = default;
+  bool operator<(const Layout& other) const;  // by ranks first
 };
 
 // An iteration or a step takes as long as its slowest rank.

@@ -46,6 +46,14 @@ Study load_study(const std::vector<Path>& paths) {
   throw bad_input("there is no run file (*.h5) in {}", printable(joined({paths.begin(), paths.end()})));
 }
 
+// compare.py passes over a missing name in silence.
+void warn_of_wrong_results(const Study& study) {
+  for (const BenchPoint& point : study.cases) {
+    if (point.wrong > 0)
+      warn(fmt::format("{} has no row for {}: its result was wrong", point.files.front(), point.name));
+  }
+}
+
 void write_page(const Study& study, const Path& folder) {
   Document document = make_report(study);
   const Drawings drawings = draw_plots(document.plots(), folder / "plots");
@@ -75,7 +83,10 @@ class ReportCommand : public Command {
       case ReportFormat::html: write_page(study, writable(out_.value_or(folder_of_inputs(study)))); break;
       case ReportFormat::text: deliver("report.txt", render_text(make_report(study))); break;
       case ReportFormat::json: deliver("report.json", report_json(study)); break;
-      case ReportFormat::gbench: deliver("gbench.json", gbench_json(study)); break;
+      case ReportFormat::gbench:
+        warn_of_wrong_results(study);
+        deliver("gbench.json", gbench_json(study));
+        break;
     }
     return ExitCode::done;
   }

@@ -121,6 +121,15 @@ TEST_F(ReportCommand, OtherFormatsGoToStandardOutputOrTheFolder) {
                        {R"("scaling": "weak")", R"("base_ranks": 1)", R"("efficiency": 0.5)", R"("file": "a,b.h5")"}));
 }
 
+TEST_F(ReportCommand, GbenchNamesTheWrongResultsThatItLeavesOut) {
+  gradgauge::Run run = launch_on({2});
+  add_case(run, "broadcast", "vgg16", 4096, {1}, {}).wrong = 1;
+  save("a.h5", run);
+  const Outcome outcome = report("a.h5 --format gbench");
+  EXPECT_TRUE(mentions(outcome.out, {R"("benchmarks": [])"}));
+  EXPECT_EQ(outcome.err, "gradgauge: a.h5 has no row for broadcast/vgg16: its result was wrong\n");
+}
+
 TEST_F(ReportCommand, UsersTextStaysText) {
   if (!has_gnuplot()) GTEST_SKIP() << "gnuplot is not installed";
   const std::string awkward = "'\"`>ran`$(>ran)%s1<b>_@x&#x0;\\\né\xff";

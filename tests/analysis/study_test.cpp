@@ -248,10 +248,10 @@ TEST(Gbench, GivesMeansWithOneNameForEachConditionAndLayout) {
   };
   EXPECT_EQ(rows("nodes:1"), 2);
   EXPECT_EQ(rows("nodes:2"), 1);
-  EXPECT_EQ(rows("nodes:1/error"), 1);
+  EXPECT_EQ(occurrences(json, "\"name\""), 5);
   EXPECT_EQ(rows("nodes:1/marks:simulated"), 1);
   EXPECT_EQ(occurrences(json, "\"real_time\""), 5);
-  EXPECT_TRUE(mentions(json, {R"("real_time": 2000000.0)", R"("bytes_per_second": 2048.0)", R"("error_occurred": true)",
+  EXPECT_TRUE(mentions(json, {R"("real_time": 2000000.0)", R"("bytes_per_second": 2048.0)", "/ranks:2/nodes:1 [wrong]",
                               R"("train/mnist-mlp/batch:8/ranks:2/nodes:1")", R"("items_per_second": 32.0)"}));
 }
 
