@@ -7,10 +7,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 
 #include "core/portable.hpp"
 
 namespace gradgauge {
+
+class ClickMath;
+class UpdateMath;
+
+// Mixed precision keeps floats in memory. With f16, each holds a value that f16 can hold.
+enum class Precision { f32, f16 };
 
 // Values by channel: [rows, channels], where a row is a sample or one position of an image.
 struct Table {
@@ -42,6 +49,7 @@ struct Window {
 struct Convolution {
   Window window;
   int filters = 1;
+  Precision operands = Precision::f32;  // f16 lets a GPU use its tensor cores. Sums and results stay f32
 
   GRADGAUGE_PORTABLE Table output() const { return {window.out_rows(), filters}; }
   GRADGAUGE_PORTABLE std::size_t kernel_count() const {
@@ -125,6 +133,9 @@ class Math {
 
   virtual void adam(const AdamStep& step, const float* gradients, float* weights, float* m, float* v,
                     std::size_t count) = 0;
+
+  virtual ClickMath& clicks() const { throw std::logic_error("this device cannot run Wide & Deep"); }
+  virtual UpdateMath& updates() const { throw std::logic_error("this device has no optimizer but Adam"); }
 };
 
 }  // namespace gradgauge

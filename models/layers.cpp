@@ -14,7 +14,25 @@ Table table_of(const Flow& flow, int batch) { return with_batch(flow.window(1, 1
 
 }  // namespace
 
-Convolution Product::shape(int batch) const { return {with_batch(one_sample.window, batch), one_sample.filters}; }
+Flow make_flow(Network& network, int height, int width, int channels, std::size_t gradient_buffer) {
+  Flow flow{height, width, channels, std::nullopt, gradient_buffer};
+  flow.buffer = network.add_buffer({.per_sample = flow.count()});
+  std::size_t& room = network.buffers[gradient_buffer].per_sample;
+  room = std::max(room, flow.count());
+  return flow;
+}
+
+std::vector<std::size_t> gradient_order_of(const std::vector<std::shared_ptr<const Layer>>& layers) {
+  std::vector<std::size_t> order;
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+    for (const std::size_t tensor : (*layer)->gradient_order()) order.push_back(tensor);
+  }
+  return order;
+}
+
+Convolution Product::shape(int batch) const {
+  return {with_batch(one_sample.window, batch), one_sample.filters, one_sample.operands};
+}
 
 void Product::forward(const Pass& pass) const {
   pass.math().convolve(shape(pass.batch()), pass.values(input), pass.tensor(kernel), pass.output(output),

@@ -20,13 +20,21 @@ struct Flow {
   Window window(int size, int stride, int padding) const { return {1, height, width, channels, size, stride, padding}; }
 };
 
+// A flow with a new buffer, and with room for it in `gradient_buffer`.
+Flow make_flow(Network& network, int height, int width, int channels, std::size_t gradient_buffer);
+
 // A layer's view of the model during one pass.
 class Pass {
  public:
   Pass(const Model& model, Mode mode, GradientSink* sink) : model_(model), mode_(mode), sink_(sink) {}
 
   Math& math() const { return model_.device_.math(); }
+  ClickMath& clicks() const { return math().clicks(); }
   Mode mode() const { return mode_; }
+  Precision precision() const { return model_.network_.precision; }
+  RandomStream random() const { return model_.random_; }
+  const float* loss_scale(std::size_t group) const { return model_.loss_scales_[group]; }
+  const Batch& samples() const { return model_.batch_; }
   int batch() const { return model_.batch_.size; }
   float* scratch() const { return model_.scratch_.data(); }
 
@@ -57,6 +65,8 @@ class Layer {
   virtual std::vector<std::size_t> gradient_order() const { return {}; }
   virtual std::size_t scratch_count(const Math& /*math*/, int /*batch*/) const { return 0; }
 };
+
+std::vector<std::size_t> gradient_order_of(const std::vector<std::shared_ptr<const Layer>>& layers);
 
 // The product that a dense or convolution layer starts with.
 struct Product {

@@ -1,11 +1,11 @@
 #include "models/model.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "core/error.hpp"
-#include "core/random.hpp"
+#include "kernels/click_math.hpp"
+#include "models/initializer.hpp"
 #include "models/layers.hpp"
 
 namespace gradgauge {
@@ -29,21 +29,10 @@ std::size_t working_count(const Network& network, int batch) {
 Table logits_table(const Network& network, int batch) { return {static_cast<std::size_t>(batch), network.classes}; }
 
 std::size_t scratch_count(const Math& math, const Network& network, int batch) {
-  std::size_t count = math.scratch_count(logits_table(network, batch));
+  std::size_t count = network.loss == Loss::binary_cross_entropy ? math.clicks().loss_scratch_count(batch)
+                                                                 : math.scratch_count(logits_table(network, batch));
   for (const auto& layer : network.layers) count = std::max(count, layer->scratch_count(math, batch));
   return count;
-}
-
-std::vector<float> initial_values(const NetworkTensor& tensor, RandomStream random) {
-  std::vector<float> values(tensor.spec.count(), tensor.initializer == Initializer::ones ? 1.0F : 0.0F);
-  if (tensor.initializer == Initializer::glorot_uniform) {
-    const Shape& shape = tensor.spec.shape;  // [..., in, out]
-    const auto count = static_cast<double>(values.size());
-    const double fans = count / static_cast<double>(shape.back()) + count / static_cast<double>(shape.rbegin()[1]);
-    const double limit = std::sqrt(6 / fans);
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = random.uniform(i, -limit, limit);
-  }
-  return values;
 }
 
 void require(bool condition, const char* message) {
@@ -65,7 +54,8 @@ Model::Model(Device& device, Network network, int largest_batch)
       moving_(device.array<float>(network_.moving_count())),
       working_(device.array<float>(working_count(network_, largest_batch))),
       scratch_(device.array<float>(scratch_count(device.math(), network_, largest_batch))),
-      metrics_(device.array<float>(metric_count)) {
+      metrics_(device.array<float>(metric_count)),
+      loss_scales_(network_.groups.size()) {
   float* next = working_.data();
   for (const BufferSize& size : network_.buffers) {
     buffers_.push_back(next);
@@ -101,19 +91,45 @@ void Model::initialize(std::uint64_t seed) {
   require(gradients_ != nullptr, "the model is not bound");
   constexpr std::uint64_t purpose = 0x77656967687473;  // "weights": apart from other streams of the same seed
   const RandomStream random = RandomStream{seed}.fork(purpose);
+  constexpr std::size_t piece = std::size_t{1} << 18;  // floats; a whole table would double its memory
+  std::vector<float> values;
   for (std::size_t tensor = 0; tensor < network_.tensors.size(); ++tensor) {
-    device_.write<float>(values_[tensor], initial_values(network_.tensors[tensor], random.fork(tensor)));
+    const std::size_t count = network_.tensors[tensor].spec.count();
+    for (std::size_t first = 0; first < count; first += piece) {
+      values.resize(std::min(piece, count - first));
+      draw_initial_values(network_.tensors[tensor], random.fork(tensor), first, values);
+      device_.write<float>(values_[tensor] + first, values);
+    }
   }
 }
 
-void Model::forward(const Batch& batch, Mode mode) {
+Stretch Model::stretch(std::size_t group) const {
+  require(gradients_ != nullptr, "the model is not bound");
+  std::vector<std::size_t> by_offset = network_.gradient_order;
+  std::sort(by_offset.begin(), by_offset.end(), [&](auto a, auto b) { return offsets_[a] < offsets_[b]; });
+  const auto is_inside = [&](std::size_t tensor) { return network_.tensors[tensor].group == group; };
+  const auto first = std::find_if(by_offset.begin(), by_offset.end(), is_inside);
+  const auto last = std::find_if_not(first, by_offset.end(), is_inside);
+  require(first != last && std::none_of(last, by_offset.end(), is_inside),
+          "a group must lie in one stretch of the arena");
+  const std::size_t start = first == by_offset.begin() ? 0 : offsets_[*first];
+  return {start, (last == by_offset.end() ? weight_count() : offsets_[*last]) - start};
+}
+
+void Model::forward(const Batch& batch, Mode mode, RandomStream random) {
   require(gradients_ != nullptr, "the model is not bound");
   require(batch.size >= 1 && batch.size <= largest_batch_, "the model was not built for a batch of this size");
   batch_ = batch;
+  random_ = random;
   const Pass pass(*this, mode, nullptr);
   for (const auto& layer : network_.layers) layer->forward(pass);
-  device_.math().softmax_cross_entropy(logits_table(network_, batch.size), logits(), batch.labels,
-                                       buffers_[network_.logits_gradient_buffer], metrics_.data(), scratch_.data());
+  float* dlogits = buffers_[network_.logits_gradient_buffer];
+  if (network_.loss == Loss::binary_cross_entropy) {
+    pass.clicks().binary_cross_entropy(batch.size, logits(), batch.labels, dlogits, metrics_.data(), scratch_.data());
+  } else {
+    pass.math().softmax_cross_entropy(logits_table(network_, batch.size), logits(), batch.labels, dlogits,
+                                      metrics_.data(), scratch_.data());
+  }
   awaits_backward_ = mode == Mode::training;
 }
 

@@ -3,9 +3,9 @@
 //   Model model(device, mnist_mlp(), 32);
 //   model.bind(arena, offsets, count);
 //   model.initialize(seed);
-//   Adam adam(device, model.weight_count());
-//   each step:  model.forward(batch, Mode::training);  model.backward(sink);
-//               adam.update(model.weights(), arena, rate);
+//   Optimizers optimizers(device, model);
+//   each step:  model.forward(batch, Mode::training, dropout_stream(seed, rank, step));  model.backward(sink);
+//               optimizers.update(rate);
 //
 // The passes only queue work on the compute stream, and allocate nothing.
 #pragma once
@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "core/batch.hpp"
+#include "core/random.hpp"
 #include "kernels/device.hpp"
 #include "kernels/math.hpp"
 #include "models/network.hpp"
@@ -28,6 +29,17 @@ class GradientSink {
   // touch that gradient again in this pass. Indices come in rising order.
   virtual void ready(std::size_t index) = 0;
 };
+
+// Floats [first, first + count) of the arena.
+struct Stretch {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+inline RandomStream dropout_stream(std::uint64_t seed, int rank, std::int64_t step) {
+  constexpr std::uint64_t purpose = 0x64726F706F7574;  // "dropout": apart from other streams of the same seed
+  return RandomStream{seed}.fork(purpose).fork(rank).fork(step);
+}
 
 class Model {
  public:
@@ -46,21 +58,28 @@ class Model {
   void initialize(std::uint64_t seed);
 
   // Takes 1 to largest_batch samples. The inputs must stay as they are until the backward pass has run.
-  void forward(const Batch& batch, Mode mode);
+  // What dropout drops is a function of `random` alone.
+  void forward(const Batch& batch, Mode mode, RandomStream random = {});
   // Once after a forward pass in training mode. Overwrites every gradient with that of the batch's mean loss.
   void backward(GradientSink& sink);
+
+  // From now on a group's gradients are those of the loss times *scale, a float of device memory.
+  void scale_loss(std::size_t group, const float* scale) { loss_scales_.at(group) = scale; }
+  // The part of the arena that holds a group's tensors and no others. The groups' stretches cover the arena.
+  Stretch stretch(std::size_t group) const;
 
   // Device memory, as the last forward pass left it.
   const float* metrics() const { return metrics_.data(); }  // [2]: mean loss, accuracy
   const float* logits() const;                              // [batch, classes]
 
+  float* gradients() const { return gradients_; }
   float* weights() const { return weights_.data(); }
   std::size_t weight_count() const { return weights_.size(); }  // the count given to bind
   float* moving_statistics() const { return moving_.data(); }
   std::size_t moving_count() const { return moving_.size(); }
 
-  // `tensor` is a position in Network::tensors. The offset of a trainable one holds for the weights, the gradients and
-  // each optimizer slot; that of a moving statistic is within moving_statistics().
+  // `tensor` is a position in Network::tensors. The offset of a trainable one holds for the weights and the gradients;
+  // that of a moving statistic is within moving_statistics().
   std::size_t offset(std::size_t tensor) const { return offsets_.at(tensor); }
   float* values(std::size_t tensor) const { return values_.at(tensor); }
 
@@ -80,7 +99,9 @@ class Model {
   std::vector<float*> values_;               // by tensor
   std::vector<std::size_t> gradient_index_;  // by tensor
   std::vector<float*> buffers_;
+  std::vector<const float*> loss_scales_;  // by group; null for 1
   Batch batch_;
+  RandomStream random_;
   bool awaits_backward_ = false;
 };
 

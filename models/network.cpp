@@ -1,6 +1,7 @@
 #include "models/network.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "models/network_builder.hpp"
@@ -16,6 +17,15 @@ std::size_t total_count(const std::vector<NetworkTensor>& tensors, bool trainabl
   return count;
 }
 
+Network dense_layers(const Shape& input_shape, const std::vector<int>& widths, NetworkBuilder::Output output) {
+  if (widths.empty()) throw bad_input("a dense network needs at least one layer");
+  NetworkBuilder builder("model", input_shape);
+  Node x = input_shape.size() > 1 ? builder.flatten(builder.input()) : builder.input();
+  const std::size_t last = widths.size() - 1;
+  for (std::size_t layer = 0; layer < last; ++layer) x = builder.dense(dense_name(layer), x, widths[layer]);
+  return builder.classify(dense_name(last), x, widths[last], output);
+}
+
 }  // namespace
 
 std::vector<TensorSpec> Network::gradients() const {
@@ -29,17 +39,29 @@ std::size_t Network::parameter_count() const { return total_count(tensors, true)
 
 std::size_t Network::moving_count() const { return total_count(tensors, false); }
 
+std::size_t Network::add_buffer(BufferSize size) {
+  buffers.push_back(size);
+  return buffers.size() - 1;
+}
+
+std::string dense_name(std::size_t index) { return index == 0 ? "dense" : fmt::format("dense_{}", index); }
+
 Network dense_network(const Shape& input_shape, const std::vector<int>& widths) {
-  if (widths.empty()) throw bad_input("a dense network needs at least one layer");
-  const auto name = [](std::size_t layer) { return layer == 0 ? "dense" : fmt::format("dense_{}", layer); };
-  NetworkBuilder builder("model", input_shape);
-  Node x = input_shape.size() > 1 ? builder.flatten(builder.input()) : builder.input();
-  const std::size_t last = widths.size() - 1;
-  for (std::size_t layer = 0; layer < last; ++layer) x = builder.dense(name(layer), x, widths[layer]);
-  return builder.classify(name(last), x, widths[last]);
+  return dense_layers(input_shape, widths, NetworkBuilder::Output::softmax);
 }
 
 Network mnist_mlp() { return dense_network({28, 28}, {512, 10}); }
+
+Network mnist_replicated() {
+  Network network = dense_layers({784}, {128, 32, 10}, NetworkBuilder::Output::logits);
+  network.groups.front().kind = OptimizerKind::sgd;
+  for (NetworkTensor& tensor : network.tensors) {
+    if (tensor.initializer != Initializer::glorot_uniform) continue;
+    tensor.initializer = Initializer::truncated_normal;
+    tensor.deviation = 1 / std::sqrt(static_cast<double>(tensor.spec.shape.front()));
+  }
+  return network;
+}
 
 Network resnet50(int image_size, int classes) {
   if (image_size < 32) throw bad_input("resnet50 needs an image size of at least 32, not {}", image_size);

@@ -2,22 +2,35 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/tensor_spec.hpp"
+#include "kernels/math.hpp"
 
 namespace gradgauge {
 
 class Layer;
 
-enum class Initializer { zeros, ones, glorot_uniform };
+enum class Initializer { zeros, ones, glorot_uniform, truncated_normal };
+enum class Loss { softmax_cross_entropy, binary_cross_entropy };
+enum class OptimizerKind { adam, sgd, rmsprop, ftrl };
+
+// The trainable tensors that one optimizer updates. They are next to each other in Network::gradient_order.
+struct OptimizerGroup {
+  std::string name = "main";
+  OptimizerKind kind = OptimizerKind::adam;
+  std::optional<double> fixed_rate;  // without one, it follows the workload's schedule
+};
 
 struct NetworkTensor {
   TensorSpec spec;    // with Keras's name, such as "dense/kernel:0"
   std::string layer;  // the Keras layer that owns it, such as "dense"
   Initializer initializer = Initializer::zeros;
   bool trainable = true;  // false for a moving statistic
+  std::size_t group = 0;  // in Network::groups
+  double deviation = 0;   // of a truncated normal, before truncation
 };
 
 // Working memory of the passes, in floats.
@@ -28,7 +41,10 @@ struct BufferSize {
 
 struct Network {
   Shape input_shape;  // of one sample
-  int classes = 0;
+  int classes = 0;    // logits a sample; 1 under the binary loss
+  Loss loss = Loss::softmax_cross_entropy;
+  Precision precision = Precision::f32;  // of the arithmetic; the weights are always f32
+  std::vector<OptimizerGroup> groups{OptimizerGroup{}};
   std::vector<NetworkTensor> tensors;  // in the order in which Keras saves them
   // The trainable ones, as positions in `tensors`, in the order in which the backward pass finishes them.
   std::vector<std::size_t> gradient_order;
@@ -46,12 +62,20 @@ struct Network {
   std::vector<TensorSpec> gradients() const;
   std::size_t parameter_count() const;  // trainable
   std::size_t moving_count() const;
+
+  std::size_t add_buffer(BufferSize size);
 };
+
+// Keras's name for a model's dense layer number `index`.
+std::string dense_name(std::size_t index);
 
 // Flatten, then a dense layer for each width: ReLU after all but the last, which feeds the softmax.
 Network dense_network(const Shape& input_shape, const std::vector<int>& widths);
 
 Network mnist_mlp();
+
+// 784-128-32-10 with truncated normal kernels, for SGD.
+Network mnist_replicated();
 
 // Keras's ResNet-50, version 1, on square colour images. Refuses a size below 32 and fewer than 2 classes.
 Network resnet50(int image_size = 32, int classes = 10);

@@ -68,7 +68,8 @@ NetworkBuilder::Node NetworkBuilder::max_pool(const std::string& name, const Nod
                                               int padding) {
   const Window window = x.flow.window(size, stride, padding);
   const Flow y = add_flow(window.out_height(), window.out_width(), window.channels, other_gradient_buffer(x.flow));
-  network_.layers.push_back(std::make_shared<MaxPool>(window, x.flow, y, add_buffer({.per_sample = y.count()})));
+  network_.layers.push_back(
+      std::make_shared<MaxPool>(window, x.flow, y, network_.add_buffer({.per_sample = y.count()})));
   return {y, describe("MaxPooling2D", name + "_pool", {describe_padding(name, x.name, padding)},
                       fmt::format(R"(,"pool_size":[{0},{0}],"strides":[{1},{1}],"padding":"valid")", size, stride))};
 }
@@ -113,16 +114,15 @@ NetworkBuilder::Node NetworkBuilder::bottleneck(const std::string& name, const N
   return {y.flow, describe("Activation", name + "_out", {sum}, relu_setting)};
 }
 
-Network NetworkBuilder::classify(const std::string& name, const Node& x, int classes) {
+Network NetworkBuilder::classify(const std::string& name, const Node& x, int classes, Output output) {
   if (classes < 2) throw bad_input("a network needs at least 2 classes, not {}", classes);
   const Flow logits = add_dense(name, x.flow, classes, Activation::none);
-  describe("Dense", name, {x.name}, fmt::format(R"(,"units":{},"activation":"softmax")", classes));
+  describe("Dense", name, {x.name},
+           fmt::format(R"(,"units":{},"activation":"{}")", classes, output == Output::softmax ? "softmax" : "linear"));
   network_.classes = classes;
   network_.logits_buffer = logits.buffer.value_or(0);
   network_.logits_gradient_buffer = logits.gradient_buffer;
-  for (auto layer = network_.layers.rbegin(); layer != network_.layers.rend(); ++layer) {
-    for (const std::size_t tensor : (*layer)->gradient_order()) network_.gradient_order.push_back(tensor);
-  }
+  network_.gradient_order = gradient_order_of(network_.layers);
   network_.keras_config = fmt::format(R"({{"class_name":"Functional","config":{{"name":"{}","layers":[{}],)"
                                       R"("input_layers":[["{}",0,0]],"output_layers":[["{}",0,0]]}}}})",
                                       name_, joined(keras_layers_), input_.name, name);
@@ -136,17 +136,8 @@ std::size_t NetworkBuilder::add_tensor(const std::string& layer, const std::stri
   return network_.tensors.size() - 1;
 }
 
-std::size_t NetworkBuilder::add_buffer(BufferSize size) {
-  network_.buffers.push_back(size);
-  return network_.buffers.size() - 1;
-}
-
 Flow NetworkBuilder::add_flow(int height, int width, int channels, std::size_t gradient_buffer) {
-  Flow flow{height, width, channels, std::nullopt, gradient_buffer};
-  flow.buffer = add_buffer({.per_sample = flow.count()});
-  std::size_t& room = network_.buffers[gradient_buffer].per_sample;
-  room = std::max(room, flow.count());
-  return flow;
+  return make_flow(network_, height, width, channels, gradient_buffer);
 }
 
 Product NetworkBuilder::add_product(const std::string& layer, const Flow& x, const Convolution& shape,
@@ -177,7 +168,7 @@ NetworkBuilder::Node NetworkBuilder::add_normalization(const Pending& x, Activat
                            .beta = add_tensor(layer, "beta", shape, Initializer::zeros),
                            .moving_mean = add_tensor(layer, "moving_mean", shape, Initializer::zeros, false),
                            .moving_variance = add_tensor(layer, "moving_variance", shape, Initializer::ones, false),
-                           .statistics_buffer = add_buffer({.fixed = 2 * element_count(shape)}),
+                           .statistics_buffer = network_.add_buffer({.fixed = 2 * element_count(shape)}),
                            .shortcut = shortcut,
                            .activation = activation,
                            .output = add_flow(product.height, product.width, product.channels, gradient_buffer)};

@@ -25,6 +25,8 @@ class NetworkBuilder {
     std::string name;  // without "_conv"
   };
 
+  enum class Output { softmax, logits };  // what the model gives in Keras
+
   NetworkBuilder(std::string name, const Shape& input_shape);
   const Node& input() const { return input_; }
 
@@ -42,12 +44,11 @@ class NetworkBuilder {
   Node bottleneck(const std::string& name, const Node& x, int filters, int stride);
 
   // Ends the network with a dense layer and the softmax.
-  Network classify(const std::string& name, const Node& x, int classes);
+  Network classify(const std::string& name, const Node& x, int classes, Output output = Output::softmax);
 
  private:
   std::size_t add_tensor(const std::string& layer, const std::string& name, Shape shape, Initializer initializer,
                          bool trainable = true);
-  std::size_t add_buffer(BufferSize size);
   Flow add_flow(int height, int width, int channels, std::size_t gradient_buffer);
   Product add_product(const std::string& layer, const Flow& x, const Convolution& shape, Shape kernel_shape);
   Flow add_dense(const std::string& name, const Flow& x, int width, Activation activation);

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/error.hpp"
+#include "kernels/cpu/cpu_click_math.hpp"
 #include "kernels/cpu/cpu_convolution.hpp"
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/team.hpp"
@@ -49,7 +50,11 @@ class TableScratch {
 
 class CpuMath final : public Math {
  public:
-  explicit CpuMath(int threads) : threads_(threads) {}
+  explicit CpuMath(int threads)
+      : threads_(threads), clicks_(make_cpu_click_math(threads)), updates_(make_cpu_update_math(threads)) {}
+
+  ClickMath& clicks() const override { return *clicks_; }
+  UpdateMath& updates() const override { return *updates_; }
 
   std::size_t scratch_count(const Convolution& shape) const override {
     return cpu::convolution_scratch_count(shape, threads_);
@@ -249,6 +254,8 @@ class CpuMath final : public Math {
 
   const VectorLoops& loops_ = vector_loops();
   int threads_;
+  std::unique_ptr<ClickMath> clicks_;
+  std::unique_ptr<UpdateMath> updates_;
 };
 
 }  // namespace

@@ -1,0 +1,26 @@
+// The inner loops of ClickMath and UpdateMath on a CPU, for one thread.
+#pragma once
+
+#include "kernels/click_math.hpp"
+#include "kernels/cpu/team.hpp"
+#include "kernels/update_math.hpp"
+
+namespace gradgauge {
+
+// Compiled once for each instruction set. Each works on `part` of its arrays, samples or table rows.
+struct ClickLoops {
+  void (*rescale)(float factor, Precision precision, const float* x, float* y, Range part);
+  void (*finish_dense)(int channels, const Epilogue& epilogue, const float* bias, float* y, Range rows);
+  void (*gather)(const Lookup& lookup, const float* table, float* y, Write write, Range samples);
+  void (*scatter)(const Lookup& lookup, const float* dy, float* dtable, Range table_rows);
+
+  void (*sgd)(float rate, const Update& update, Range part);
+  void (*rmsprop)(const RmspropStep& step, const Update& update, float* v, Range part);
+  void (*ftrl)(const FtrlStep& step, const Update& update, float* n, float* z, Range part);
+  bool (*all_finite)(const float* values, Range part);
+};
+
+// The best that this processor runs.
+const ClickLoops& click_loops();
+
+}  // namespace gradgauge

@@ -1,0 +1,67 @@
+#include "models/optimizers.hpp"
+
+#include <stdexcept>
+
+namespace gradgauge {
+namespace {
+
+int slot_count_of(OptimizerKind kind) {
+  switch (kind) {
+    case OptimizerKind::sgd: return 0;
+    case OptimizerKind::rmsprop: return Rmsprop::slot_count;
+    case OptimizerKind::ftrl: return Ftrl::slot_count;
+    case OptimizerKind::adam: break;
+  }
+  return Adam::slot_count;
+}
+
+std::unique_ptr<Optimizer> make_optimizer(OptimizerKind kind, Device& device, std::size_t count,
+                                          const std::optional<LossScaling>& scaling) {
+  switch (kind) {
+    case OptimizerKind::sgd: return std::make_unique<Sgd>(device, count, scaling);
+    case OptimizerKind::rmsprop: return std::make_unique<Rmsprop>(device, count, scaling);
+    case OptimizerKind::ftrl: return std::make_unique<Ftrl>(device, count, scaling);
+    case OptimizerKind::adam: break;
+  }
+  if (scaling) throw std::logic_error("Adam takes no loss scale");
+  return std::make_unique<Adam>(device, count);
+}
+
+}  // namespace
+
+std::size_t Optimizers::device_bytes(const Network& network) {
+  std::size_t count = 0;
+  for (const NetworkTensor& tensor : network.tensors) {
+    if (tensor.trainable) count += tensor.spec.count() * slot_count_of(network.groups[tensor.group].kind);
+  }
+  return count * sizeof(float);
+}
+
+Optimizers::Optimizers(Device& device, Model& model, const LossScaling& scaling) : model_(model) {
+  const Network& network = model.network();
+  const auto wanted = network.precision == Precision::f16 ? std::optional(scaling) : std::nullopt;
+  for (std::size_t index = 0; index < network.groups.size(); ++index) {
+    const OptimizerGroup& group = network.groups[index];
+    const Stretch stretch = model.stretch(index);
+    parts_.push_back({group, stretch, make_optimizer(group.kind, device, stretch.count, wanted)});
+    if (const LossScale* scale = parts_.back().optimizer->loss_scale()) model.scale_loss(index, scale->values());
+  }
+}
+
+void Optimizers::update(double rate) {
+  for (const Part& part : parts_) {
+    part.optimizer->update(model_.weights() + part.stretch.first, model_.gradients() + part.stretch.first,
+                           part.group.fixed_rate.value_or(rate));
+  }
+}
+
+void Optimizers::skip() {
+  for (const Part& part : parts_) part.optimizer->skip();
+}
+
+float* Optimizers::slot_values(std::size_t tensor, std::size_t slot) const {
+  const Part& part = parts_.at(model_.network().tensors.at(tensor).group);
+  return part.optimizer->slots().at(slot).values + (model_.offset(tensor) - part.stretch.first);
+}
+
+}  // namespace gradgauge
