@@ -12,18 +12,24 @@ namespace gradgauge {
 struct BatchShape {
   std::size_t samples = 0;
   std::size_t sample_values = 0;
+  std::size_t sample_ids = 0;
+  bool has_id_order = false;
 
-  std::size_t bytes() const { return samples * (sample_values * sizeof(float) + sizeof(std::int32_t)); }
+  std::size_t bytes() const {
+    return samples * (sample_values * sizeof(float) + (1 + sample_ids * (has_id_order ? 2 : 1)) * sizeof(std::int32_t));
+  }
 };
 
 struct BatchBuffer {
   Array<float> inputs;
   Array<std::int32_t> labels;
+  Array<std::int32_t> ids;  // these two are null where the shape has none
+  Array<std::int32_t> id_order;
 
   static BatchBuffer pinned(Device& device, BatchShape shape);
   static BatchBuffer on_device(Device& device, BatchShape shape);
 
-  Batch first(int size) const { return {inputs.data(), labels.data(), size}; }
+  Batch first(int size) const { return {inputs.data(), labels.data(), size, ids.data(), id_order.data()}; }
 };
 
 // Queues the copy of a batch in pinned memory on `stream`.

@@ -145,10 +145,8 @@ class Builder {
 
   std::size_t add_tensor(const std::string& layer, const std::string& name, Shape shape,
                          Initializer initializer = Initializer::zeros) {
-    network_.tensors.push_back({.spec = {fmt::format("{}/{}:0", layer, name), std::move(shape)},
-                                .layer = layer,
-                                .initializer = initializer,
-                                .group = group_});
+    TensorSpec spec{fmt::format("{}/{}:0", layer, name), std::move(shape)};
+    network_.tensors.push_back({.spec = std::move(spec), .layer = layer, .initializer = initializer, .group = group_});
     return network_.tensors.size() - 1;
   }
 

@@ -1,4 +1,5 @@
 // The part of HDF5 that the formats use. Every failure is an Error that names the file and the object.
+// Any thread may call it: one lock guards the library, whose usual builds are not thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,12 @@
 #include "core/tensor_spec.hpp"
 
 namespace gradgauge::h5 {
+
+struct NumberType {
+  enum Kind : std::uint8_t { signed_integer, unsigned_integer, floating };  // h5py's bool is an integer
+  Kind kind;
+  int digits;  // of a floating type's significand, in bits
+};
 
 // A group of an open file. Names may be paths such as "a/b"; writing creates the groups on the way.
 // T is float, double, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t or std::string. Numbers are converted
@@ -32,6 +39,15 @@ class Group {
   void write(const std::string& dataset, const std::vector<T>& values) const {
     write<T>(dataset, values, {static_cast<std::int64_t>(values.size())});
   }
+
+  // For datasets that are too large for memory. `values` are whole rows, along the first axis, from row `first` on.
+  NumberType number_type(const std::string& dataset) const;  // throws unless it holds numbers that can be read
+  template <class T>
+  void read_rows(const std::string& dataset, std::int64_t first, std::span<T> values) const;
+  template <class T>
+  void create_dataset(const std::string& dataset, const Shape& shape) const;
+  template <class T>
+  void write_rows(const std::string& dataset, std::int64_t first, std::span<const T> values) const;
 
   bool has_attribute(const std::string& name) const;
   std::vector<std::string> attribute_names() const;  // sorted bytewise

@@ -129,6 +129,7 @@ class Reader {
  public:
   explicit Reader(const Path& file) : name_(file.string()), root_(h5::open_file(file)) {
     const std::string format = root_.has_attribute("format") ? root_.attribute<std::string>("format") : "";
+    if (format.empty() && root_.has("model_weights")) return;  // as Keras saves a model
     if (format != format_name) {
       throw bad_input("{} is not a gradgauge snapshot{}", name_,
                       format.empty() ? "" : fmt::format(": its format is '{}'", format));

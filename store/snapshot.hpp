@@ -77,7 +77,7 @@ TrainingPosition read_snapshot_position(const Path& file);
 // position and the optimizers' steps and scalars.
 void read_snapshot(const Path& file, Snapshot& snapshot, const TensorSetter& set);
 
-// Only the weights, from either kind of file, with the same checks.
+// Only the weights, from either kind of file or from one that Keras's model.save() wrote, with the same checks.
 void read_model(const Path& file, const SavedModel& model, const TensorSetter& set);
 
 Path checkpoint_path(const Path& folder, std::int64_t epoch);  // checkpoint-<epoch>.h5
