@@ -14,8 +14,8 @@
 
 namespace gradgauge {
 
-GRADGAUGE_PORTABLE float rounded(float value, Precision precision) {
-  return precision == Precision::f16 ? static_cast<float>(Half(value)) : value;
+GRADGAUGE_PORTABLE float rounded(float value, FloatFormat precision) {
+  return precision == FloatFormat::f16 ? static_cast<float>(Half(value)) : value;
 }
 
 // Whether an element is dropped is a function of the stream, its row and its column.
@@ -40,7 +40,7 @@ struct Dropout {
 struct Epilogue {
   Activation activation = Activation::none;
   Dropout dropout;
-  Precision precision = Precision::f32;
+  FloatFormat precision = FloatFormat::f32;
 
   GRADGAUGE_PORTABLE float apply(float product, float bias, std::uint32_t row_key, int column) const {
     const float sum = rounded(rounded(product, precision) + rounded(bias, precision), precision);
@@ -60,7 +60,7 @@ struct Lookup {
   int width = 1;
   int stride = 1;  // floats from one sample's values to the next one's
   Combiner combiner = Combiner::sum;
-  Precision precision = Precision::f32;
+  FloatFormat precision = FloatFormat::f32;
   const std::int32_t* ids = nullptr;    // [samples, slots], each −1 or below table_rows
   const std::int32_t* order = nullptr;  // from sort_ids; only a GPU's scatter reads it
 
@@ -109,10 +109,10 @@ class ClickMath {
   virtual std::size_t loss_scratch_count(std::size_t samples) const = 0;
 
   // y = rounded(factor·scale·x). `scale` is one float of device memory, or null for 1. y may be x.
-  virtual void rescale(float factor, const float* scale, Precision precision, const float* x, float* y,
+  virtual void rescale(float factor, const float* scale, FloatFormat precision, const float* x, float* y,
                        std::size_t count) = 0;
   // to[i·to_stride] = rounded(from[i·from_stride])
-  virtual void copy_column(Precision precision, const float* from, int from_stride, float* to, int to_stride,
+  virtual void copy_column(FloatFormat precision, const float* from, int from_stride, float* to, int to_stride,
                            std::size_t count) = 0;
   // In place. Its backward pass is a rescale by the dropout's gain and Math::add_bias_backward.
   virtual void finish_dense(Table shape, const Epilogue& epilogue, const float* bias, float* y) = 0;

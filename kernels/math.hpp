@@ -17,7 +17,7 @@ class ClickMath;
 class UpdateMath;
 
 // Mixed precision keeps floats in memory. With f16, each holds a value that f16 can hold.
-enum class Precision { f32, f16 };
+enum class FloatFormat { f32, f16 };
 
 // Values by channel: [rows, channels], where a row is a sample or one position of an image.
 struct Table {
@@ -49,7 +49,7 @@ struct Window {
 struct Convolution {
   Window window;
   int filters = 1;
-  Precision operands = Precision::f32;  // f16 lets a GPU use its tensor cores. Sums and results stay f32
+  FloatFormat operands = FloatFormat::f32;  // f16 lets a GPU use its tensor cores. Sums and results stay f32
 
   GRADGAUGE_PORTABLE Table output() const { return {window.out_rows(), filters}; }
   GRADGAUGE_PORTABLE std::size_t kernel_count() const {

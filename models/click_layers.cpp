@@ -6,7 +6,7 @@ namespace gradgauge {
 namespace {
 
 void round_in_place(const Pass& pass, float* values, std::size_t count) {
-  if (pass.precision() != Precision::f32) pass.clicks().rescale(1, nullptr, pass.precision(), values, values, count);
+  if (pass.precision() != FloatFormat::f32) pass.clicks().rescale(1, nullptr, pass.precision(), values, values, count);
 }
 
 }  // namespace

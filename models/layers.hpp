@@ -31,7 +31,7 @@ class Pass {
   Math& math() const { return model_.device_.math(); }
   ClickMath& clicks() const { return math().clicks(); }
   Mode mode() const { return mode_; }
-  Precision precision() const { return model_.network_.precision; }
+  FloatFormat precision() const { return model_.network_.precision; }
   RandomStream random() const { return model_.random_; }
   const float* loss_scale(std::size_t group) const { return model_.loss_scales_[group]; }
   const Batch& samples() const { return model_.batch_; }

@@ -43,7 +43,7 @@ struct Network {
   Shape input_shape;  // of one sample
   int classes = 0;    // logits a sample; 1 under the binary loss
   Loss loss = Loss::softmax_cross_entropy;
-  Precision precision = Precision::f32;  // of the arithmetic; the weights are always f32
+  FloatFormat precision = FloatFormat::f32;  // of the arithmetic; the weights are always f32
   std::vector<OptimizerGroup> groups{OptimizerGroup{}};
   std::vector<NetworkTensor> tensors;  // in the order in which Keras saves them
   // The trainable ones, as positions in `tensors`, in the order in which the backward pass finishes them.

@@ -39,7 +39,7 @@ std::size_t Optimizers::device_bytes(const Network& network) {
 
 Optimizers::Optimizers(Device& device, Model& model, const LossScaling& scaling) : model_(model) {
   const Network& network = model.network();
-  const auto wanted = network.precision == Precision::f16 ? std::optional(scaling) : std::nullopt;
+  const auto wanted = network.precision == FloatFormat::f16 ? std::optional(scaling) : std::nullopt;
   for (std::size_t index = 0; index < network.groups.size(); ++index) {
     const OptimizerGroup& group = network.groups[index];
     const Stretch stretch = model.stretch(index);

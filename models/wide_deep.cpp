@@ -121,7 +121,7 @@ class Builder {
 
   void add_dense(DenseWithDropout::Wiring wiring) {
     const std::size_t weights = wiring.product.one_sample.kernel_count();
-    if (settings_.precision != Precision::f32) wiring.rounded_kernel = add_buffer({.fixed = weights});
+    if (settings_.precision != FloatFormat::f32) wiring.rounded_kernel = add_buffer({.fixed = weights});
     network_.flop_per_sample += 2 * static_cast<double>(weights) * (wiring.needs_input_gradient ? 3 : 2);
     add_layer<DenseWithDropout>(wiring);
   }

@@ -21,7 +21,7 @@ struct WideDeepSettings {
   std::vector<int> hidden;          // widths
   float dropout = 0.1F;
   Combiner combiner = Combiner::sum;  // of the deep part's lists; the wide part always sums
-  Precision precision = Precision::f32;
+  FloatFormat precision = FloatFormat::f32;
 };
 
 // Positions in Network::groups.

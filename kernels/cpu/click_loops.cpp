@@ -12,17 +12,17 @@ HWY_BEFORE_NAMESPACE();
 namespace gradgauge::HWY_NAMESPACE {
 namespace {
 
-HWY_FLATTEN void rescale(float factor, Precision precision, const float* x, float* y, Range part) {
-  if (precision == Precision::f16) {
+HWY_FLATTEN void rescale(float factor, FloatFormat precision, const float* x, float* y, Range part) {
+  if (precision == FloatFormat::f16) {
 #pragma omp simd
-    for (std::size_t i = part.first; i < part.end(); ++i) y[i] = rounded(factor * x[i], Precision::f16);
+    for (std::size_t i = part.first; i < part.end(); ++i) y[i] = rounded(factor * x[i], FloatFormat::f16);
     return;
   }
 #pragma omp simd
   for (std::size_t i = part.first; i < part.end(); ++i) y[i] = factor * x[i];
 }
 
-template <Precision precision>
+template <FloatFormat precision>
 HWY_FLATTEN void finish_rows(int channels, const Epilogue& given, const float* HWY_RESTRICT bias, float* HWY_RESTRICT y,
                              Range rows) {
   const Epilogue epilogue{given.activation, given.dropout, precision};
@@ -34,7 +34,8 @@ HWY_FLATTEN void finish_rows(int channels, const Epilogue& given, const float* H
 }
 
 void finish_dense(int channels, const Epilogue& epilogue, const float* bias, float* y, Range rows) {
-  const auto loop = epilogue.precision == Precision::f16 ? finish_rows<Precision::f16> : finish_rows<Precision::f32>;
+  const auto loop =
+      epilogue.precision == FloatFormat::f16 ? finish_rows<FloatFormat::f16> : finish_rows<FloatFormat::f32>;
   loop(channels, epilogue, bias, y, rows);
 }
 
@@ -69,7 +70,7 @@ HWY_FLATTEN void scatter(const Lookup& lookup, const float* dy, float* dtable, R
 #pragma omp simd
     for (std::size_t c = 0; c < width; ++c) to[c] += share * from[c];
   }
-  if (lookup.precision == Precision::f32) return;
+  if (lookup.precision == FloatFormat::f32) return;
   for (std::size_t entry = 0; entry < entries; ++entry) {
     if (is_mine(lookup.ids[entry])) rescale(1, lookup.precision, dtable, dtable, {lookup.ids[entry] * width, width});
   }

@@ -9,7 +9,7 @@ namespace gradgauge {
 
 // Compiled once for each instruction set. Each works on `part` of its arrays, samples or table rows.
 struct ClickLoops {
-  void (*rescale)(float factor, Precision precision, const float* x, float* y, Range part);
+  void (*rescale)(float factor, FloatFormat precision, const float* x, float* y, Range part);
   void (*finish_dense)(int channels, const Epilogue& epilogue, const float* bias, float* y, Range rows);
   void (*gather)(const Lookup& lookup, const float* table, float* y, Write write, Range samples);
   void (*scatter)(const Lookup& lookup, const float* dy, float* dtable, Range table_rows);

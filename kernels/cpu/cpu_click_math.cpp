@@ -20,13 +20,13 @@ class CpuClickMath final : public ClickMath {
   std::size_t scatter_scratch_count(const Lookup& /*lookup*/) const override { return 0; }
   std::size_t loss_scratch_count(std::size_t /*samples*/) const override { return 0; }
 
-  void rescale(float factor, const float* scale, Precision precision, const float* x, float* y,
+  void rescale(float factor, const float* scale, FloatFormat precision, const float* x, float* y,
                std::size_t count) override {
     const float both = scale != nullptr ? factor * *scale : factor;
     share_out(threads_, count, 1, [&](Range part) { loops_.rescale(both, precision, x, y, part); });
   }
 
-  void copy_column(Precision precision, const float* from, int from_stride, float* to, int to_stride,
+  void copy_column(FloatFormat precision, const float* from, int from_stride, float* to, int to_stride,
                    std::size_t count) override {
     share_out(threads_, count, 1, [&](Range part) {
       for (std::size_t i = part.first; i < part.end(); ++i)
