@@ -165,7 +165,7 @@ BenchSummary summarise(const Run& run, const Generation& generation, const Bench
                        measured.wrong};
   describe_launch(summary, run, generation);
   if (measured.wrong > 0) summary.marks.insert("wrong");
-  const std::size_t ranks = generation.ranks.size();
+  const std::size_t ranks = generation.timed_ranks();
   if (measured.wrong > 0 || ranks == 0 || measured.seconds.size() < ranks) return summary;
 
   std::vector<double> slowest;
@@ -194,7 +194,7 @@ TrainingSummary summarise(const Run& run, const Generation& generation, const Tr
       training.flop_per_sample};
   for (const auto& [key, value] : training.settings) summary.name += fmt::format("/{}:{}", key, value);
   describe_launch(summary, run, generation);
-  const std::size_t ranks = generation.ranks.size();
+  const std::size_t ranks = generation.timed_ranks();
   time_steps(summary, training, ranks);
   for (std::size_t step = training.steps(); step-- > 0 && !summary.loss;) {
     if (training.samples[step * ranks] > 0) summary.loss = training.loss[step * ranks];

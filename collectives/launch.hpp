@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "collectives/channel.hpp"
 #include "collectives/group.hpp"
 #include "core/error.hpp"
 
@@ -27,6 +28,10 @@ bool reaches_terminal(std::FILE* stream);
 // The ranks of run_on_all_ranks again, as if those that give the same number were a node. For trying the algorithms
 // between nodes on one machine.
 std::unique_ptr<Group> with_pretend_nodes(Group& world, int node);
+
+// Both are collective over the ranks of run_on_all_ranks. The group of ranks 0 to count - 1, and null on the others.
+std::unique_ptr<Group> first_ranks(Group& world, int count);
+std::unique_ptr<Channel> make_channel(Group& world, std::size_t slots);
 
 std::string mpi_library_version();
 

@@ -60,7 +60,7 @@ class Watchdog::Stall {
     }
     bool lowest = noted_ || identity_.rank == 0;
     std::vector<int> missing;
-    for (int rank = 0; noted_ && rank < static_cast<int>(identity_.hosts.size()); ++rank) {
+    for (int rank = 0; noted_ && rank < identity_.expected; ++rank) {
       if (!notes.contains(std::to_string(rank))) {
         missing.push_back(rank);
       } else if (rank < identity_.rank) {
@@ -113,7 +113,18 @@ Watchdog::~Watchdog() {
 
 void Watchdog::identify(int rank, std::vector<std::string> hosts, const std::string& launch) {
   const std::lock_guard lock(mutex_);
-  identity_ = {rank, std::move(hosts), options_.folder / (".waiting-" + launch)};
+  const auto ranks = static_cast<int>(hosts.size());
+  identity_ = {rank, std::move(hosts), options_.folder / (".waiting-" + launch), ranks};
+}
+
+Path Watchdog::notes_folder() {
+  const std::lock_guard lock(mutex_);
+  return identity_.notes;
+}
+
+void Watchdog::expect_ranks(int count) {
+  const std::lock_guard lock(mutex_);
+  identity_.expected = count;
 }
 
 void Watchdog::watch() {

@@ -45,12 +45,17 @@ class Watchdog {
 
   // `launch` is the same on all ranks, and differs between launches that share the folder.
   void identify(int rank, std::vector<std::string> hosts, const std::string& launch);
+  Path notes_folder();
+
+  // Only ranks 0 to count - 1 take part in the waits from here on, so no other is named as missing.
+  void expect_ranks(int count);
 
  private:
   struct Identity {
     int rank = 0;
     std::vector<std::string> hosts;  // by rank
     Path notes;                      // empty until identified
+    int expected = 0;                // ranks
   };
   class Stall;
 

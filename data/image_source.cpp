@@ -19,34 +19,20 @@ void require_in_range(std::string_view what, std::int64_t value, std::int64_t lo
   }
 }
 
-BatchShape checked_shape(const ImageSettings& images, int batch) {
-  require_in_range("the image size", images.image_size, smallest_image_size, largest_image_size);
-  require_in_range("the number of classes", images.classes, 1);
-  require_in_range("the number of input threads", images.threads, 1, 4096);
-  require_in_range("the number of images", images.images, 0);
-  require_in_range("the batch size", batch, 1);
-  return {static_cast<std::size_t>(batch), image_values(images)};
-}
-
 std::vector<Prefetcher::Worker> make_workers(const SyntheticImages& data, const ImageSettings& images,
                                              const BatchSettings& settings) {
-  const std::int64_t count = image_count(images);
-  SampleOrder order(count, shuffle_buffer_size(count), data_stream(settings.seed, settings.rank, DataStream::order));
   // Each copy has an order and scratch memory of its own.
-  const Prefetcher::Worker worker = [&data, settings, values = image_values(images), order = std::move(order),
-                                     filters = ImageFilters(images.image_size)](std::int64_t position,
-                                                                                float* inputs) mutable {
-    const std::int64_t image = order.at(position);
-    filters.apply(&data.pixels[image * values], draw_augmentation(settings.seed, settings.rank, position), inputs);
-    return data.labels[image];
+  const Prefetcher::Worker worker = [&data, settings, order = image_order(images, settings.seed, settings.rank),
+                                     pipeline = ImagePipeline(images)](std::int64_t position, float* inputs) mutable {
+    return pipeline.run(data, order.at(position), draw_augmentation(settings.seed, settings.rank, position), inputs);
   };
   return std::vector<Prefetcher::Worker>(images.threads, worker);
 }
 
 // A host source (staging.hpp).
-class ImagePipeline final : public BatchSource {
+class LocalSource final : public BatchSource {
  public:
-  ImagePipeline(Device& device, BatchShape shape, const ImageSettings& images, const BatchSettings& settings)
+  LocalSource(Device& device, BatchShape shape, const ImageSettings& images, const BatchSettings& settings)
       : data_(draw_images(images, settings.seed, settings.rank)),
         prefetcher_(device, shape, make_workers(data_, images, settings)) {}
 
@@ -63,7 +49,7 @@ class ImagePipeline final : public BatchSource {
 
 class ResidentSource final : public BatchSource {
  public:
-  ResidentSource(Device& device, BatchShape shape, ImagePipeline& pipeline)
+  ResidentSource(Device& device, BatchShape shape, LocalSource& pipeline)
       : info_(pipeline.info()), buffer_(BatchBuffer::on_device(device, shape)) {
     upload_batch(device, pipeline.next_batch(), shape.sample_values, buffer_, Stream::compute);
     device.synchronize(Stream::compute);
@@ -80,8 +66,18 @@ class ResidentSource final : public BatchSource {
 
 }  // namespace
 
+BatchShape checked_batch_shape(const ImageSettings& images, int batch) {
+  require_in_range("the image size", images.image_size, smallest_image_size, largest_image_size);
+  require_in_range("the number of classes", images.classes, 1);
+  require_in_range("the number of input threads", images.threads, 1, 4096);
+  require_in_range("the number of images", images.images, 0);
+  require_in_range("the number of filter repeats", images.filter_repeats, 1);
+  require_in_range("the batch size", batch, 1);
+  return {static_cast<std::size_t>(batch), image_values(images)};
+}
+
 std::size_t image_source_host_bytes(const ImageSettings& images, int batch) {
-  const BatchShape shape = checked_shape(images, batch);
+  const BatchShape shape = checked_batch_shape(images, batch);
   const auto count = static_cast<std::size_t>(image_count(images));
   const std::size_t per_thread = ImageFilters::scratch_bytes(images.image_size) + count * sizeof(std::int32_t);
   return count * (shape.sample_values + sizeof(std::int32_t)) + Prefetcher::buffer_count * shape.bytes() +
@@ -90,14 +86,14 @@ std::size_t image_source_host_bytes(const ImageSettings& images, int batch) {
 
 std::unique_ptr<BatchSource> make_image_source(Device& device, const ImageSettings& images,
                                                const BatchSettings& settings) {
-  const BatchShape shape = checked_shape(images, settings.batch);
-  return stage_on(device, std::make_unique<ImagePipeline>(device, shape, images, settings), shape);
+  const BatchShape shape = checked_batch_shape(images, settings.batch);
+  return stage_on(device, std::make_unique<LocalSource>(device, shape, images, settings), shape);
 }
 
 std::unique_ptr<BatchSource> make_resident_image_source(Device& device, const ImageSettings& images,
                                                         const BatchSettings& settings) {
-  const BatchShape shape = checked_shape(images, settings.batch);
-  ImagePipeline pipeline(device, shape, images, settings);
+  const BatchShape shape = checked_batch_shape(images, settings.batch);
+  LocalSource pipeline(device, shape, images, settings);
   return std::make_unique<ResidentSource>(device, shape, pipeline);
 }
 

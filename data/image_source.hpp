@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "data/batch_source.hpp"
+#include "data/staging.hpp"
 #include "kernels/device.hpp"
 
 namespace gradgauge {
@@ -18,7 +19,11 @@ struct ImageSettings {
   int threads = 1;  // that run the filters
   // Images per rank. 0 stands for 32,000 at 32x32, and for about as many bytes at any other size.
   std::int64_t images = 0;
+  int filter_repeats = 1;  // how often each image is filtered: more work, and the same result
 };
+
+// Throws for settings out of range.
+BatchShape checked_batch_shape(const ImageSettings& images, int batch);
 
 // What the source will take on the host. Like the two functions below, it throws for settings out of range.
 std::size_t image_source_host_bytes(const ImageSettings& images, int batch);

@@ -6,17 +6,11 @@
 #include "core/error.hpp"
 
 namespace gradgauge {
-namespace {
-
-// Enough work that the lock costs nothing beside it: 16 images of 32x32.
-constexpr std::size_t values_per_piece = 49152;
-
-}  // namespace
 
 Prefetcher::Prefetcher(Device& device, BatchShape shape, std::vector<Worker> workers)
     : batch_(static_cast<std::int64_t>(shape.samples)),
       sample_values_(shape.sample_values),
-      piece_(static_cast<std::int64_t>(std::max<std::size_t>(1, values_per_piece / shape.sample_values))),
+      piece_(static_cast<std::int64_t>(shape.samples_per_piece())),
       workers_(std::move(workers)) {
   for (BatchBuffer& buffer : buffers_) buffer = BatchBuffer::pinned(device, shape);
   threads_.reserve(workers_.size());

@@ -1,6 +1,7 @@
 // The way of a batch from host memory to a device.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 
@@ -18,6 +19,8 @@ struct BatchShape {
   std::size_t bytes() const {
     return samples * (sample_values * sizeof(float) + (1 + sample_ids * (has_id_order ? 2 : 1)) * sizeof(std::int32_t));
   }
+  // What a thread claims at a time. It is enough work that the lock costs nothing beside it: 16 images of 32x32.
+  std::size_t samples_per_piece() const { return std::max<std::size_t>(1, 49152 / sample_values); }
 };
 
 struct BatchBuffer {

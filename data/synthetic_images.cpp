@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "core/checksum.hpp"
-#include "data/sample_order.hpp"
 
 namespace gradgauge {
 namespace {
@@ -41,6 +40,8 @@ std::int64_t shuffle_buffer_size(std::int64_t image_count) {
   return std::max<std::int64_t>(1, image_count * standard_shuffle_buffer / standard_count);
 }
 
+DataInfo synthetic_images_info(std::string checksum) { return {"synthetic images", std::move(checksum), true}; }
+
 SyntheticImages draw_images(const ImageSettings& images, std::uint64_t seed, int rank) {
   SyntheticImages drawn;
   drawn.labels.resize(image_count(images));
@@ -53,8 +54,13 @@ SyntheticImages draw_images(const ImageSettings& images, std::uint64_t seed, int
   Checksum checksum;
   checksum.add(drawn.pixels.data(), drawn.pixels.size());
   checksum.add(drawn.labels.data(), drawn.labels.size() * sizeof(std::int32_t));
-  drawn.info = {"synthetic images", checksum.hex(), true};
+  drawn.info = synthetic_images_info(checksum.hex());
   return drawn;
+}
+
+SampleOrder image_order(const ImageSettings& images, std::uint64_t seed, int rank) {
+  const std::int64_t count = image_count(images);
+  return {count, shuffle_buffer_size(count), data_stream(seed, rank, DataStream::order)};
 }
 
 Augmentation draw_augmentation(std::uint64_t seed, int rank, std::int64_t position) {
@@ -62,6 +68,15 @@ Augmentation draw_augmentation(std::uint64_t seed, int rank, std::int64_t positi
   return {data_stream(seed, rank, DataStream::flip).unit(position) < 0.5F,
           data_stream(seed, rank, DataStream::angle).uniform(position, -largest_angle, largest_angle),
           data_stream(seed, rank, DataStream::zoom).uniform(position, 0.9, 1.1)};
+}
+
+ImagePipeline::ImagePipeline(const ImageSettings& images)
+    : filters_(images.image_size), values_(image_values(images)), repeats_(images.filter_repeats) {}
+
+std::int32_t ImagePipeline::run(const SyntheticImages& data, std::int64_t image, const Augmentation& augmentation,
+                                float* inputs) {
+  for (int i = 0; i < repeats_; ++i) filters_.apply(&data.pixels[image * values_], augmentation, inputs);
+  return data.labels[image];
 }
 
 }  // namespace gradgauge

@@ -15,9 +15,11 @@ namespace gradgauge {
 
 using TextMap = std::map<std::string, std::string>;
 
+inline constexpr std::string_view data_worker_role = "data-worker";
+
 struct RankRecord {
   std::string host;
-  std::string role;       // "worker" for a rank that trains or benchmarks
+  std::string role;       // "worker" for a rank that trains or benchmarks, or "data-worker"
   std::string cpu;        // model name
   std::string gpu;        // model name and UUID; empty on a CPU
   std::string affinity;   // the CPUs that it may run on, such as 0-3,8
@@ -105,6 +107,13 @@ struct Generation {
   bool oversubscribed = false;  // some node ran more threads than it had CPUs for
   std::vector<BenchCase> cases;
   std::optional<TrainingRecord> training;
+
+  // The length of the "rank" axis of the cases and the training. Data workers come last, and have no times.
+  std::size_t timed_ranks() const {
+    std::size_t count = ranks.size();
+    while (count > 0 && ranks[count - 1].role == data_worker_role) --count;
+    return count;
+  }
   bool operator==(const Generation&) const = default;
 };
 

@@ -146,7 +146,7 @@ void write_training(const h5::Group& group, const TrainingRecord& training, std:
 }
 
 void write_generation(const h5::Group& group, const Generation& generation) {
-  const std::int64_t ranks = length(generation.ranks);
+  const auto ranks = static_cast<std::int64_t>(generation.timed_ranks());
   if (ranks == 0) throw bad_input("a generation of a run needs at least one rank");
   group.set_attribute("started", generation.started);
   group.set_attribute<std::uint8_t>("oversubscribed", generation.oversubscribed);
@@ -271,7 +271,7 @@ Generation read_generation(const Source& source) {
   generation.started = source.group.attribute<std::string>("started");
   generation.oversubscribed = source.group.attribute<std::uint8_t>("oversubscribed") != 0;
   rank_columns(column_reader(source.open("ranks"), generation.ranks));
-  const std::int64_t ranks = length(generation.ranks);
+  const auto ranks = static_cast<std::int64_t>(generation.timed_ranks());
   if (ranks == 0) throw source.damaged("ranks", "is empty");
   if (source.group.has("cases")) generation.cases = read_cases(source.open("cases"), ranks);
   if (source.group.has("training")) generation.training = read_training(source.open("training"), ranks);

@@ -150,6 +150,14 @@ std::unique_ptr<Group> with_pretend_nodes(Group& world, int node) {
   return std::make_unique<mpi::MpiGroup>(dynamic_cast<mpi::MpiGroup&>(world).all(), world.watchdog(), node);
 }
 
+std::unique_ptr<Group> first_ranks(Group& world, int count) {
+  const Watchdog::Wait wait(world.watchdog(), "the other ranks");
+  const bool is_member = world.rank() < count;
+  const auto members =
+      mpi::Communicator::split(dynamic_cast<mpi::MpiGroup&>(world).all(), is_member ? 0 : MPI_UNDEFINED, 0);
+  return is_member ? std::make_unique<mpi::MpiGroup>(members, world.watchdog(), std::nullopt) : nullptr;
+}
+
 std::string mpi_library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
