@@ -13,18 +13,22 @@ namespace {
 constexpr int timed_out = 124;  // from timeout(1)
 
 struct LogSummary {
-  int status = 0;       // as the script saw it; 0 too if it was killed
+  int status = 0;       // of the first task to fail, else of the script; 0 too if that was killed
   std::string message;  // gradgauge's last, or else the last line with words in it
 };
 
 LogSummary read_log(const Path& file) {
   constexpr std::string_view own_prefix = "gradgauge: ";
+  constexpr std::string_view task_exit = "Exited with exit code ";
   LogSummary log;
   bool is_own = false;
   std::ifstream lines(file);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with(exit_status_prefix)) {
-      log.status = std::atoi(line.c_str() + exit_status_prefix.size());
+      if (log.status == 0) log.status = std::atoi(line.c_str() + exit_status_prefix.size());
+    } else if (const std::size_t at = line.find(task_exit); line.starts_with("srun: ") && at != std::string::npos) {
+      // srun's own status is the highest of all tasks, which is that of one that -K1 killed afterwards.
+      if (log.status == 0) log.status = std::atoi(line.c_str() + at + task_exit.size());
     } else if (line.starts_with(own_prefix) && !line.starts_with("gradgauge: warning")) {
       log.message = line.substr(own_prefix.size());
       is_own = true;

@@ -137,6 +137,8 @@ TEST(Verdict, RestsOnTheRunFileAndNotOnTheLaunchersExitCode) {
   };
   EXPECT_TRUE(is("exit status 0\n", "COMPLETED", ExitCode::bad_input, "no run file"));
   EXPECT_TRUE(is("gradgauge: no data\nsrun: error\nexit status 2\n", "FAILED", ExitCode::bad_input, "no data"));
+  EXPECT_TRUE(is("gradgauge: no MPI\nsrun: error: n1: task 0: Exited with exit code 2\nexit status 137\n", "FAILED",
+                 ExitCode::bad_input, "no MPI"));
   EXPECT_TRUE(is("", "CANCELLED", ExitCode::stalled, "CANCELLED"));
 
   gradgauge::Run run;

@@ -40,10 +40,8 @@ TEST_F(Yaml, EveryWayOfSavingMeansTheSame) {
       "b\0:\0 \0[\0x\0,\0y\0]\0",
       30);
   for (const std::string& text : Texts{"a: 1\nb: [x, y]", "# c\ra: 1\rb: [x, y]\r", "a: 1\r\nb:\r\n  - x\r\n  - y\r\n",
-                                       "\xEF\xBB\xBF"
-                                       "a: 1\nb: [x, y]\n",
-                                       "---\na: '1'  # one\nb:\n- x  \n- y\n...\n", R"({"a": 1, "b": ["x", "y"]})",
-                                       "a: 1\nb: [x, y]\n---\n", utf16}) {
+                                       "\uFEFFa: 1\nb: [x, y]\n", "---\na: '1'  # one\nb:\n- x  \n- y\n...\n",
+                                       R"({"a": 1, "b": ["x", "y"]})", "a: 1\nb: [x, y]\n---\n", utf16}) {
     const YamlNode root = read(text);
     root.allow_only({"a", "b"});
     EXPECT_EQ(root.at("a").text(), "1") << text;

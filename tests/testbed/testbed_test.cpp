@@ -127,6 +127,14 @@ TEST_F(Launch, TasksThatMpiDoesNotJoinAreRefusedOnce) {
   }
 }
 
+TEST_F(Launch, ACampaignWithTheWrongMpiSaysSo) {
+  write_file(folder / "c.yaml", "cases: [{bench: join, nodes: 4}]");
+  write_file(folder / "site.yaml", "mpi: none");
+  const Outcome outcome = on_testbed(program() + " run c.yaml --site site.yaml --wait");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(mentions(outcome.err, {"join-n4-1: it wrote no run file", "srun --mpi=list"}));
+}
+
 class Layouts : public Testbed {
  protected:
   Outcome srun(const Counts& layout, const std::string& command) const {
