@@ -1,21 +1,18 @@
 #include "app/launched_command.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include "app/provenance.hpp"
 #include "collectives/declaration.hpp"
+#include "collectives/gpu_choice.hpp"
 #include "collectives/launch.hpp"
+#include "collectives/self_check.hpp"
+#include "kernels/self_check.hpp"
+#include "models/self_check.hpp"
 #include "store/run_file.hpp"
 
 namespace gradgauge {
-namespace {
-
-std::unique_ptr<Device> make_device(DeviceKind kind, int threads) {
-  if (kind == DeviceKind::cuda) throw bad_input("device: this build has no CUDA back end");
-  return make_cpu_device(threads);
-}
-
-}  // namespace
 
 void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& compression) {
   Codec<std::size_t> as_segment = as_bytes();
@@ -25,6 +22,9 @@ void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& c
       throw bad_input("'{}' is not a multiple of 8 from 8B to 64MiB", text);
     return bytes;
   };
+  exchange_ = &engine;
+  options_.add("transport", engine.transport.kind, as_name<TransportKind>(),
+               "How buckets leave a GPU: through NCCL (auto), the host, or a GPU-aware MPI");
   options_.add("compression", compression, as_name<Compression>(), "The type that f32 and f64 are summed in");
   options_.add("segment", engine.transport.segment_bytes, as_segment, "The size of ring's messages");
   options_.add("overlap", engine.overlap, as_switch(), "Let full buckets leave while later tensors are still coming");
@@ -34,6 +34,7 @@ void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& c
 
 void LaunchedCommand::add_launch_options() {
   options_.add("device", device_, as_name<DeviceKind>(), "Where tensors live");
+  options_.add("math", math_, as_name<MathMode>(), "What a GPU's matrix products multiply in");
   options_.add("threads", threads_, as_integer(1, 1024), "CPU threads of each rank's arithmetic");
   options_.add("out", out_, as_path("FILE"), "The HDF5 run file to write");
   options_.add_flag("json", json_, "Print one JSON object for each result, and nothing else");
@@ -44,6 +45,7 @@ void LaunchedCommand::add_launch_options() {
 }
 
 ExitCode LaunchedCommand::run(const std::vector<std::string>& arguments) {
+  resolve_gpu_options();
   if (out_) watchdog_.folder = folder_of(*out_);
   return run_on_all_ranks(watchdog_, [&](Group& group) {
     try {
@@ -70,17 +72,67 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   }
   compare_declarations(group, settings);
 
-  std::unique_ptr<Device> device;
-  group.agree([&] { device = make_device(device_, threads_); });
+  const std::unique_ptr<Device> device = make_device(group);
   record_ = describe_launch(group, *device, threads_, arguments);
   const std::vector<std::string> warnings = std::exchange(record_.warnings, {});
   record_.options = options_.values();
   if (out_) group.on_first_rank([&] { claim_run_file(); });
   for (const std::string& warning : warnings) warn(group, warning);
 
+  if (device_ == DeviceKind::cuda) self_check(group, *device);
   work(group, *device);
   record_.completed = true;
   save(group);
+}
+
+void LaunchedCommand::resolve_gpu_options() {
+  const bool on_gpu = device_ == DeviceKind::cuda;
+  if (!on_gpu && math_ != MathMode::fp32) throw bad_input("--math {} is for --device cuda", name_of(math_));
+  if (exchange_ == nullptr) return;
+  TransportOptions& transport = exchange_->transport;
+  if (!on_gpu && transport.kind != TransportKind::automatic)
+    throw bad_input("--transport {} is for --device cuda", name_of(transport.kind));
+  if (on_gpu && transport.kind == TransportKind::automatic) transport.kind = TransportKind::nccl;
+  transport.self_check = on_gpu;
+}
+
+std::unique_ptr<Device> LaunchedCommand::make_device(Group& group) {
+  std::unique_ptr<Device> device;
+  if (device_ == DeviceKind::cuda) gpu_ = choose_gpu(group);
+  group.agree([&] {
+    const Watchdog::Wait wait(group.watchdog(), "the device to start");
+    device = device_ == DeviceKind::cuda ? make_cuda_device(gpu_, math_) : make_cpu_device(threads_);
+  });
+  return device;
+}
+
+// Each plan's own bucket sizes are tried later, when it is declared.
+void LaunchedCommand::self_check(Group& group, Device& device) {
+  group.agree([&] {
+    const Watchdog::Wait wait(group.watchdog(), "the GPU's self-check");
+    self_check_kernels(device, math_);
+    // TF32 moves some activations across ReLU's corner, after which gradients cannot be compared closely.
+    self_check_training(math_ == MathMode::fp32 ? device : *make_cuda_device(gpu_, MathMode::fp32));
+  });
+  if (exchange_ != nullptr) {
+    std::istringstream algorithms(options_.find("algorithm").get());
+    for (std::string algorithm; std::getline(algorithms, algorithm, ',');) {
+      EngineOptions options = *exchange_;
+      options.transport.algorithm = parse_name<Algorithm>(algorithm);
+      Engine engine(group, device, options);
+      self_check_exchange(engine, {{DType::f32, 1}, {DType::f32, 100'003}});
+    }
+  }
+  record_.provenance["self_check"] = "passed";
+}
+
+void LaunchedCommand::record_gpu_settings() {
+  if (device_ != DeviceKind::cuda) return;
+  TextMap settings{{"math", std::string(name_of(math_))}};
+  if (exchange_ != nullptr) settings["transport"] = name_of(exchange_->transport.kind);
+  Generation& generation = record_.generations.back();
+  if (!generation.cases.empty()) generation.cases.back().settings.insert(settings.begin(), settings.end());
+  if (generation.training) generation.training->settings.insert(settings.begin(), settings.end());
 }
 
 void LaunchedCommand::claim_run_file() {
@@ -96,6 +148,7 @@ void LaunchedCommand::claim_run_file() {
 }
 
 void LaunchedCommand::save(Group& group) {
+  record_gpu_settings();
   if (!out_) return;
   group.on_first_rank([&] {
     write_run(*out_, record_);

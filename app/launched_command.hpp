@@ -6,6 +6,7 @@
 #include "app/command.hpp"
 #include "collectives/engine.hpp"
 #include "collectives/plan.hpp"
+#include "kernels/gpu.hpp"
 #include "store/run.hpp"
 
 namespace gradgauge {
@@ -34,17 +35,26 @@ class LaunchedCommand : public Command {
   virtual bool continues(const Path& /*file*/) const { return false; }
 
   Run& record() { return record_; }  // filled in on rank 0
-  void save(Group& group);           // collective
+  void save(Group& group);           // collective; call it after each new result, whose settings it completes
   void warn(Group& group, const std::string& warning);
 
   bool prints_json() const { return json_; }
   int threads() const { return threads_; }
+  int gpu() const { return gpu_; }  // this rank's, for make_cuda_device
+  MathMode math() const { return math_; }
 
  private:
   void run_on_rank(Group& group, const std::vector<std::string>& arguments);
+  void resolve_gpu_options();
+  std::unique_ptr<Device> make_device(Group& group);
+  void self_check(Group& group, Device& device);
+  void record_gpu_settings();
   void claim_run_file();
 
   DeviceKind device_ = DeviceKind::cpu;
+  MathMode math_ = MathMode::fp32;
+  int gpu_ = 0;
+  EngineOptions* exchange_ = nullptr;  // the command's own
   int threads_ = 1;
   std::optional<Path> out_;
   bool json_ = false;

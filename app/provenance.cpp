@@ -11,14 +11,17 @@
 
 #include "app/version.hpp"
 #include "collectives/launch.hpp"
+#include "collectives/nccl/nccl_transport.hpp"
 #include "core/clock.hpp"
+#include "kernels/gpu.hpp"
 #include "store/hdf5.hpp"
 
 namespace gradgauge {
 namespace {
 
 // People share run files, so only settings that bear on speed are kept. A name that ends in _ is a prefix.
-constexpr std::array<std::string_view, 33> kept_variables{"CUDA_VISIBLE_DEVICES",
+constexpr std::array<std::string_view, 35> kept_variables{"CUDA_LAUNCH_BLOCKING",
+                                                          "CUDA_VISIBLE_DEVICES",
                                                           "FI_PROVIDER",
                                                           "GOMP_CPU_AFFINITY",
                                                           "I_MPI_ADJUST_",
@@ -28,6 +31,7 @@ constexpr std::array<std::string_view, 33> kept_variables{"CUDA_VISIBLE_DEVICES"
                                                           "MPICH_",
                                                           "MPIR_CVAR_",
                                                           "NCCL_",
+                                                          "NVIDIA_TF32_OVERRIDE",
                                                           "OMPI_MCA_btl",
                                                           "OMPI_MCA_btl_",
                                                           "OMPI_MCA_coll",
@@ -146,13 +150,15 @@ std::vector<std::string> marks_of_site() {
 }  // namespace
 
 std::string version_text() {
-  return fmt::format("gradgauge {} (commit {})\n{}, {}, {}", release_number(), source_commit(), mpi_library_version(),
-                     h5::library_version(), make_cpu_device(1)->info().libraries);
+  return fmt::format("gradgauge {} (commit {})\n{}, {}, {}\n{}, {}", release_number(), source_commit(),
+                     mpi_library_version(), h5::library_version(), make_cpu_device(1)->info().libraries, cuda_build(),
+                     nccl::library_version());
 }
 
 Run describe_launch(Group& group, const Device& device, int threads, const std::vector<std::string>& arguments) {
   const DeviceInfo& info = device.info();
-  const std::string libraries = fmt::format("{}, {}", mpi_library_version(), info.libraries);
+  const std::string libraries = fmt::format("{}, {}{}", mpi_library_version(), info.libraries,
+                                            info.is_host ? "" : ", " + nccl::library_version());
   const auto blocks = group.gather(pack_texts(
       {field_of("/proc/cpuinfo", "model name"), info.is_host ? "" : info.model + " " + info.uuid,
        field_of("/proc/self/status", "Cpus_allowed_list"), libraries, field_of("/proc/sys/kernel/random/boot_id")}));
@@ -174,6 +180,8 @@ Run describe_launch(Group& group, const Device& device, int threads, const std::
   std::string command = "gradgauge";
   for (const std::string& argument : arguments) command += " " + argument;
   run.marks = marks_of_site();
+  if (info.simulated && std::count(run.marks.begin(), run.marks.end(), "simulated") == 0)
+    run.marks.emplace_back("simulated");
   run.environment = kept_environment();
   run.provenance = {{"version", release_number()},
                     {"commit", source_commit()},

@@ -38,9 +38,13 @@ if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CUDA)
 
-add_library(gradgauge_cuda OBJECT ${GRADGAUGE_CUDA_SOURCES})
+add_library(gradgauge_cuda OBJECT ${GRADGAUGE_CUDA_SOURCES} kernels/cuda/loader/cublas_on_demand.cpp)
 target_include_directories(gradgauge_cuda PRIVATE kernels/cuda/launcher)
-target_link_libraries(gradgauge_cuda PUBLIC gradgauge::kernels CUDA::cudart_static CUDA::cublas)
+target_link_libraries(gradgauge_cuda PUBLIC gradgauge::kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
+# cuBLAS is opened at its first use, from wherever linking it would have found it.
+get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
+target_link_options(gradgauge_cuda INTERFACE "LINKER:-rpath,${cublas_folder}")
+target_include_directories(gradgauge_cuda SYSTEM PRIVATE $<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>)
 # CMake before 3.25.2 does not know that nvcc has C++20.
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "collectives/declaration.hpp"
+#include "collectives/self_check.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -40,6 +41,8 @@ Reducer::Reducer(Engine& engine, std::vector<TensorSpec> tensors, const PlanOpti
                                          {"the compression", std::string(name_of(options.compression))},
                                          {"the tensors' memory", memory.empty() ? "an arena" : "the caller's"}}};
   plan_ = make_plan(specs_, compare_declarations(engine.group_, settings, specs_), options);
+  if (engine.options_.transport.self_check && memory.empty())
+    self_check_exchange(engine, wire_sizes(plan_, specs_, staged_, compression_));
   allocate(memory);
   engine.group_.agree([this] { prepare_buckets(); });
   number_ = engine.plans_++;

@@ -32,6 +32,7 @@ struct TransportOptions {
   // The most that one library call carries: counts are ints, and libraries have had faults past 2 GiB.
   std::size_t piece_bytes = std::size_t{1} << 30;
   TransportKind kind = TransportKind::automatic;
+  bool self_check = false;  // try each plan's bucket sizes before their first use
 };
 
 // Moves buckets between ranks, in place. Every call is collective, and is made by one thread at a time.
@@ -47,6 +48,8 @@ class Transport {
   // values = their sum over ranks / divisor, with the same bits on every rank.
   virtual void allreduce(Elements values, double divisor) = 0;
   virtual void broadcast(Elements values, int root) = 0;
+
+  virtual bool can_sum(DType /*type*/) const { return true; }
 
   // True if a call only queues its work. Otherwise it blocks, and overlap needs a thread.
   virtual bool is_queued() const { return false; }

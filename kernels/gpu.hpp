@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/names.hpp"
 #include "kernels/device.hpp"
@@ -11,19 +12,19 @@
 namespace gradgauge {
 
 // What matrix products multiply in. TF32 keeps 10 of a float's 23 fraction bits, and needs sm_80 or later.
-enum class Precision { fp32, tf32 };
+enum class MathMode { fp32, tf32 };
 
 template <>
-struct EnumNames<Precision> {
+struct EnumNames<MathMode> {
   static constexpr std::string_view what = "math mode";
   static constexpr std::array<std::string_view, 2> names{"fp32", "tf32"};
 };
 
-// How many GPUs this process sees. Where that is none, throws and says why.
-int visible_gpus();
+// The UUIDs of the GPUs that this process sees, without starting any. Where there is none, throws and says why.
+std::vector<std::string> visible_gpus();
 
 // `gpu` counts among the visible ones. Devices may share a GPU; each has its own streams.
-std::unique_ptr<Device> make_cuda_device(int gpu, Precision precision = Precision::fp32);
+std::unique_ptr<Device> make_cuda_device(int gpu, MathMode mode = MathMode::fp32);
 
 // "CUDA 13.0" or "no CUDA": what the program was built with. It needs no driver.
 std::string cuda_build();

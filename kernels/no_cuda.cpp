@@ -11,8 +11,8 @@ Error no_back_end() {
 
 }  // namespace
 
-int visible_gpus() { throw no_back_end(); }
-std::unique_ptr<Device> make_cuda_device(int /*gpu*/, Precision /*precision*/) { throw no_back_end(); }
+std::vector<std::string> visible_gpus() { throw no_back_end(); }
+std::unique_ptr<Device> make_cuda_device(int /*gpu*/, MathMode /*mode*/) { throw no_back_end(); }
 std::string cuda_build() { return "no CUDA"; }
 
 }  // namespace gradgauge

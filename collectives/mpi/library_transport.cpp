@@ -28,7 +28,7 @@ class LibraryTransport final : public Transport {
   }
 
   void allreduce(Elements values, double divisor) override {
-    if (is_16_bit(values.type) && !device_.info().is_host) {
+    if (!can_sum(values.type)) {
       throw bad_input("--transport mpi-direct cannot sum {}: MPI has no 16-bit floats. Use nccl or mpi-staged",
                       name_of(values.type));
     }
@@ -43,6 +43,8 @@ class LibraryTransport final : public Transport {
     library_.broadcast(values, root);
   }
 
+  // MPI would run our own 16-bit sum on the host.
+  bool can_sum(DType type) const override { return !is_16_bit(type) || device_.info().is_host; }
   void synchronize() override { device_.synchronize(Stream::exchange); }
 
  private:

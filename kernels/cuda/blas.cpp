@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 
 #include "core/error.hpp"
 
@@ -22,14 +23,17 @@ cublasOperation_t operation_of(Factor factor) { return factor.transposed ? CUBLA
 
 }  // namespace
 
-Blas::Blas(Device& device, Streams& streams, Precision precision)
+Blas::Blas(Device& device, Streams& streams, MathMode mode)
     : streams_(streams), workspace_(device.allocate(workspace_bytes)) {
+  const char* veto = std::getenv("NVIDIA_TF32_OVERRIDE");
+  if (mode == MathMode::tf32 && veto != nullptr && std::string_view(veto) == "0")
+    throw bad_input("--math tf32 would have no effect, because NVIDIA_TF32_OVERRIDE is 0");
   cudaStream_t stream = streams.use(Stream::compute);
   check(cublasCreate(&handle_), "cublasCreate");
   check(cublasSetStream(handle_, stream), "cublasSetStream");
   // After the stream, which resets it. With a workspace of its own cuBLAS allocates nothing, and repeats its bits.
   check(cublasSetWorkspace(handle_, workspace_.get(), workspace_bytes), "cublasSetWorkspace");
-  check(cublasSetMathMode(handle_, precision == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+  check(cublasSetMathMode(handle_, mode == MathMode::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
         "cublasSetMathMode");
 }
 

@@ -20,7 +20,7 @@ struct Factor {
 // cuBLAS on the compute stream, in row-major terms.
 class Blas {
  public:
-  Blas(Device& device, Streams& streams, Precision precision);
+  Blas(Device& device, Streams& streams, MathMode mode);
   Blas(const Blas&) = delete;
   ~Blas();
 

@@ -19,6 +19,12 @@ int driver_version() {
   return cudaDriverGetVersion(&number) == cudaSuccess ? number : 0;
 }
 
+cudaDeviceProp properties_of(int gpu) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, gpu), "cudaGetDeviceProperties");
+  return properties;
+}
+
 // As nvidia-smi -L prints it.
 std::string uuid_text(const cudaUUID_t& uuid) {
   std::string text = "GPU";
@@ -58,15 +64,14 @@ class CudaEvent final : public Event {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(int gpu, Precision precision)
+  CudaDevice(int gpu, MathMode mode)
       : streams_(std::make_shared<Streams>(gpu)),
-        blas_(*this, *streams_, precision),
+        blas_(*this, *streams_, mode),
         bucket_kernels_(make_bucket_kernels(*this, *streams_)),
         math_(make_math(*streams_, blas_)) {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, gpu), "cudaGetDeviceProperties");
+    const cudaDeviceProp properties = properties_of(gpu);
     const std::string model = properties.name;
-    if (precision == Precision::tf32 && properties.major < 8) {
+    if (mode == MathMode::tf32 && properties.major < 8) {
       throw bad_input("--math tf32 needs compute capability 8.0, and the {} has {}.{}", model, properties.major,
                       properties.minor);
     }
@@ -185,23 +190,30 @@ std::string why_no_gpu(cudaError_t status) {
                      visible != nullptr ? fmt::format("'{}'", visible) : "not set");
 }
 
+int gpu_count() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) throw bad_input("--device cuda: {}", why_no_gpu(status));
+  return count;
+}
+
 }  // namespace
 
 Streams& streams_of(Device& device) { return dynamic_cast<CudaDevice&>(device).streams(); }
 
 }  // namespace cuda
 
-int visible_gpus() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status != cudaSuccess || count == 0) throw bad_input("--device cuda: {}", cuda::why_no_gpu(status));
-  return count;
+std::vector<std::string> visible_gpus() {
+  std::vector<std::string> uuids(cuda::gpu_count());
+  for (std::size_t gpu = 0; gpu < uuids.size(); ++gpu)
+    uuids[gpu] = cuda::uuid_text(cuda::properties_of(static_cast<int>(gpu)).uuid);
+  return uuids;
 }
 
-std::unique_ptr<Device> make_cuda_device(int gpu, Precision precision) {
-  const int visible = visible_gpus();
+std::unique_ptr<Device> make_cuda_device(int gpu, MathMode mode) {
+  const int visible = cuda::gpu_count();
   if (gpu < 0 || gpu >= visible) throw bad_input("there is no GPU {} among the {} that are visible", gpu, visible);
-  return std::make_unique<cuda::CudaDevice>(gpu, precision);
+  return std::make_unique<cuda::CudaDevice>(gpu, mode);
 }
 
 std::string cuda_build() { return "CUDA " + cuda::release_of(CUDART_VERSION); }
