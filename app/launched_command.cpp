@@ -131,7 +131,10 @@ void LaunchedCommand::record_gpu_settings() {
   TextMap settings{{"math", std::string(name_of(math_))}};
   if (exchange_ != nullptr) settings["transport"] = name_of(exchange_->transport.kind);
   Generation& generation = record_.generations.back();
-  if (!generation.cases.empty()) generation.cases.back().settings.insert(settings.begin(), settings.end());
+  for (auto newest = generation.cases.rbegin(); newest != generation.cases.rend(); ++newest) {
+    if (newest->settings.contains("math")) break;
+    newest->settings.insert(settings.begin(), settings.end());
+  }
   if (generation.training) generation.training->settings.insert(settings.begin(), settings.end());
 }
 

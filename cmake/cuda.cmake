@@ -38,13 +38,9 @@ if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CUDA)
 
-add_library(gradgauge_cuda OBJECT ${GRADGAUGE_CUDA_SOURCES} kernels/cuda/loader/cublas_on_demand.cpp)
+add_library(gradgauge_cuda OBJECT ${GRADGAUGE_CUDA_SOURCES})
 target_include_directories(gradgauge_cuda PRIVATE kernels/cuda/launcher)
-target_link_libraries(gradgauge_cuda PUBLIC gradgauge::kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
-# cuBLAS is opened at its first use, from wherever linking it would have found it.
-get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
-target_link_options(gradgauge_cuda INTERFACE "LINKER:-rpath,${cublas_folder}")
-target_include_directories(gradgauge_cuda SYSTEM PRIVATE $<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(gradgauge_cuda PUBLIC gradgauge::kernels CUDA::cudart_static)
 # CMake before 3.25.2 does not know that nvcc has C++20.
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
@@ -53,7 +49,17 @@ endif()
 set_target_properties(gradgauge_cuda PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
 target_compile_options(gradgauge_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wshadow>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${GRADGAUGE_WERROR}>>:--Werror=all-warnings>")
-list(APPEND GRADGAUGE_GPU_BACK_END gradgauge_cuda)
+
+# cuBLAS is opened at its first use, from wherever linking it would have found it.
+add_library(gradgauge_cublas OBJECT kernels/cuda/loader/cublas_on_demand.cpp)
+target_link_libraries(gradgauge_cublas PRIVATE gradgauge::core ${CMAKE_DL_LIBS})
+get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
+target_link_options(gradgauge_cublas INTERFACE "LINKER:-rpath,${cublas_folder}")
+foreach(target gradgauge_cuda gradgauge_cublas)
+  target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>)
+endforeach()
+
+list(APPEND GRADGAUGE_GPU_BACK_END gradgauge_cuda gradgauge_cublas)
 message(STATUS "Building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
 
 if(NOT GRADGAUGE_NCCL)

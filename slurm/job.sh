@@ -18,6 +18,14 @@ launch() {
     "$gradgauge" "${@:2}" "${threads[@]}" --out "$out/runs/$1.h5" || status=$?
 }
 
+# launch_on_gpus ARGUMENT...: the cases of gpu-4.sbatch and gpu-8.sbatch. One resident batch keeps the CPUs out of it.
+launch_on_gpus() {
+  launch allreduce bench allreduce --device cuda "$@"
+  launch broadcast bench broadcast --device cuda "$@"
+  launch resnet50 train resnet50 --device cuda --image-size 224 --classes 1000 --batch 64 --data-mode resident \
+    --steps 100 "$@"
+}
+
 # Reports on whatever was measured, and ends the job with the last failure's exit code.
 report() {
   "$gradgauge" report "$out/runs" --out "$out" || ((status != 0)) || status=2

@@ -1,0 +1,29 @@
+# What of the GPU back end needs no GPU, and the programs that scripts/gpu-check runs on one.
+gradgauge_test(gpu_host SOURCES gpu_choice_test.cpp self_check_test.cpp LINKS gradgauge::collectives gradgauge::models)
+
+# The program as a build without CUDA links it: the same objects, and the stubs.
+add_executable(gradgauge_without_cuda)
+target_link_libraries(gradgauge_without_cuda PRIVATE gradgauge_main)
+gradgauge_test(no_gpu SOURCES no_gpu_test.cpp)
+target_compile_definitions(no_gpu_test PRIVATE
+  WITHOUT_CUDA="$<TARGET_FILE:gradgauge_without_cuda>" HAS_CUDA=$<TARGET_EXISTS:gradgauge_cuda>)
+add_dependencies(no_gpu_test gradgauge gradgauge_without_cuda)
+
+if(NOT TARGET gradgauge_cuda)
+  return()
+endif()
+
+add_library(cuda_test_device OBJECT cuda_test_device.cpp)
+target_link_libraries(cuda_test_device PUBLIC gradgauge::collectives)
+add_custom_target(gpu_tests)
+
+# Always linked, and never run by CTest.
+function(gpu_program name)
+  add_executable(gpu_${name}_test)
+  target_link_libraries(gpu_${name}_test PRIVATE ${ARGN} test_support cuda_test_device ${GRADGAUGE_GPU_BACK_END})
+  add_dependencies(gpu_tests gpu_${name}_test)
+endfunction()
+
+gpu_program(reference math_tests model_tests model_reference_tests GTest::gtest_main)
+gpu_program(engine engine_contract mpi_test_main)
+gpu_program(horovod horovod_tests mpi_test_main)
