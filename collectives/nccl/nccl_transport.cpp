@@ -4,6 +4,7 @@
 #include <nccl.h>
 
 #include <exception>
+#include <optional>
 #include <thread>
 
 #include "collectives/mpi/mpi_group.hpp"
@@ -122,7 +123,7 @@ class NcclTransport final : public Transport, cuda::Waiter {
   // MPI may still hold this rank's last header, without which another rank never reaches its NCCL call.
   void wait_until(const std::function<bool()>& done) override {
     if (done()) return;
-    const Watchdog::Wait wait(group_.watchdog(), "the GPU and its NCCL collectives");
+    const Watchdog::Wait wait(group_.watchdog(), the_gpu);
     while (!done()) {
       communicator_.check_health();
       group_.progress();
@@ -130,10 +131,21 @@ class NcclTransport final : public Transport, cuda::Waiter {
     }
   }
 
+  void begin_queueing() override {
+    if (queueing_depth_++ == 0) queueing_.emplace(group_.watchdog(), the_gpu);
+  }
+  void end_queueing() override {
+    if (--queueing_depth_ == 0) queueing_.reset();
+  }
+
+  static constexpr std::string_view the_gpu = "the GPU and its NCCL collectives";
+
   mpi::MpiGroup& group_;
   Device& device_;
   cuda::Streams& streams_;
   Communicator& communicator_;
+  int queueing_depth_ = 0;
+  std::optional<Watchdog::Wait> queueing_;
 };
 
 }  // namespace

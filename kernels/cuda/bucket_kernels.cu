@@ -188,7 +188,7 @@ class CudaBucketKernels final : public BucketKernels {
   Mismatches compare(Elements values, const CheckPattern& pattern) override {
     const std::size_t lanes = std::min(values.count, most_lanes);
     const std::size_t totals = std::min(lanes, most_totals);
-    cudaStream_t stream = streams_.use(Stream::compute);
+    const StreamInUse stream = streams_.use(Stream::compute);
     with_type(values.type, [&]<class T>(T) {
       launch(stream, lanes,
              Compare<T>{reinterpret_cast<const T*>(values.data), values.count, by_lane_.data(), pattern});

@@ -175,7 +175,7 @@ class CudaMath final : public Math {
   }
 
  private:
-  cudaStream_t stream() const { return streams_.use(Stream::compute); }
+  StreamInUse stream() const { return streams_.use(Stream::compute); }
 
   // Launches Body{sweep, fields...} as wide as `tables` allow.
   template <template <int> class Body, class... Fields>

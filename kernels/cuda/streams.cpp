@@ -47,9 +47,9 @@ Streams::~Streams() {
 
 void Streams::make_current() const { check(cudaSetDevice(gpu_), "cudaSetDevice"); }
 
-cudaStream_t Streams::use(Stream stream) const {
+StreamInUse Streams::use(Stream stream) const {
   make_current();
-  return streams_[static_cast<int>(stream)];
+  return {streams_[static_cast<int>(stream)], waiter_of_this_thread()};
 }
 
 void Streams::wait(Stream stream) {
@@ -91,7 +91,7 @@ void Streams::remove_waiter(Waiter& waiter) {
   std::erase_if(waiters_, [&](const auto& entry) { return entry.second == &waiter; });
 }
 
-Waiter* Streams::waiter_of_this_thread() {
+Waiter* Streams::waiter_of_this_thread() const {
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(waiters_.begin(), waiters_.end(),
                                   [](const auto& entry) { return entry.first == std::this_thread::get_id(); });

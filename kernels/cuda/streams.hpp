@@ -16,6 +16,26 @@ class Waiter {
  public:
   virtual ~Waiter() = default;
   virtual void wait_until(const std::function<bool()>& done) = 0;
+  // Around calls that queue work, which block while the stream's queue is full. The pairs may nest.
+  virtual void begin_queueing() = 0;
+  virtual void end_queueing() = 0;
+};
+
+// A stream for the calls of one expression, such as launch(streams.use(Stream::compute), ...), which its waiter sees.
+class StreamInUse {
+ public:
+  StreamInUse(cudaStream_t stream, Waiter* waiter) : stream_(stream), waiter_(waiter) {
+    if (waiter_ != nullptr) waiter_->begin_queueing();
+  }
+  StreamInUse(const StreamInUse&) = delete;
+  ~StreamInUse() {
+    if (waiter_ != nullptr) waiter_->end_queueing();
+  }
+  operator cudaStream_t() const { return stream_; }
+
+ private:
+  cudaStream_t stream_;
+  Waiter* waiter_;
 };
 
 // The three streams of one Device. Any thread may use them.
@@ -28,7 +48,7 @@ class Streams {
   int gpu() const { return gpu_; }
   // The current GPU belongs to the thread, so every call that queues or allocates goes through one of these two.
   void make_current() const;
-  cudaStream_t use(Stream stream) const;
+  StreamInUse use(Stream stream) const;
 
   void wait(Stream stream);
   void wait(cudaEvent_t event);
@@ -42,11 +62,11 @@ class Streams {
   void remove_waiter(Waiter& waiter);
 
  private:
-  Waiter* waiter_of_this_thread();
+  Waiter* waiter_of_this_thread() const;
 
   int gpu_;
   std::array<cudaStream_t, 3> streams_{};  // by Stream
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<std::pair<std::thread::id, Waiter*>> waiters_;
 };
 
