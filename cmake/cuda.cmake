@@ -56,7 +56,7 @@ target_link_libraries(gradgauge_cublas PRIVATE gradgauge::core ${CMAKE_DL_LIBS})
 get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
 target_link_options(gradgauge_cublas INTERFACE "LINKER:-rpath,${cublas_folder}")
 foreach(target gradgauge_cuda gradgauge_cublas)
-  target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_include_directories(${target} SYSTEM PUBLIC $<TARGET_PROPERTY:CUDA::cublas,INTERFACE_INCLUDE_DIRECTORIES>)
 endforeach()
 
 list(APPEND GRADGAUGE_GPU_BACK_END gradgauge_cuda gradgauge_cublas)

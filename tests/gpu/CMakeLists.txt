@@ -13,6 +13,8 @@ if(NOT TARGET gradgauge_cuda)
   return()
 endif()
 
+gradgauge_test(cublas_loader SOURCES cublas_loader_test.cpp LINKS gradgauge_cublas)
+
 add_library(cuda_test_device OBJECT cuda_test_device.cpp)
 target_link_libraries(cuda_test_device PUBLIC gradgauge::collectives)
 add_custom_target(gpu_tests)
