@@ -8,6 +8,7 @@
 #include "collectives/gpu_choice.hpp"
 #include "collectives/launch.hpp"
 #include "collectives/self_check.hpp"
+#include "data/service.hpp"
 #include "kernels/self_check.hpp"
 #include "models/self_check.hpp"
 #include "store/run_file.hpp"
@@ -72,14 +73,24 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   }
   compare_declarations(group, settings);
 
-  const std::unique_ptr<Device> device = make_device(group);
-  record_ = describe_launch(group, *device, threads_, arguments);
+  const bool serves = data_workers() > 0 && is_data_worker(group, data_workers());
+  const std::unique_ptr<Group> trainers =
+      data_workers() > 0 ? first_ranks(group, group.size() - data_workers()) : nullptr;
+  Group& computing = trainers ? *trainers : group;
+  std::unique_ptr<Device> device;
+  // Data workers wait in the agreement, and so learn of a failure among the others.
+  const auto agree_on = [&](const std::function<void()>& step) { data_workers() > 0 ? group.agree(step) : step(); };
+  agree_on([&] { device = serves ? make_cpu_device(1) : make_device(computing); });
+  record_ = describe_launch(group, *device, serves ? data_threads() : threads_, serves ? data_worker_role : "worker",
+                            arguments);
   const std::vector<std::string> warnings = std::exchange(record_.warnings, {});
   record_.options = options_.values();
   if (out_) group.on_first_rank([&] { claim_run_file(); });
   for (const std::string& warning : warnings) warn(group, warning);
 
-  if (device_ == DeviceKind::cuda) self_check(group, *device);
+  agree_on([&] {
+    if (!device->info().is_host) self_check(computing, *device);
+  });
   work(group, *device);
   record_.completed = true;
   save(group);
@@ -104,6 +115,11 @@ std::unique_ptr<Device> LaunchedCommand::make_device(Group& group) {
     device = device_ == DeviceKind::cuda ? make_cuda_device(gpu_, math_) : make_cpu_device(threads_);
   });
   return device;
+}
+
+std::unique_ptr<Device> LaunchedCommand::make_replica_device(int replica) const {
+  if (device_ == DeviceKind::cpu) return make_cpu_device(threads_);
+  return make_cuda_device(replica % static_cast<int>(visible_gpus().size()), math_);
 }
 
 // Each plan's own bucket sizes are tried later, when it is declared.

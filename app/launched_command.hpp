@@ -33,6 +33,9 @@ class LaunchedCommand : public Command {
   virtual void work(Group& group, Device& device) = 0;
   // Whether an existing run file gains a generation, in place of being refused.
   virtual bool continues(const Path& /*file*/) const { return false; }
+  // How many of the last ranks only serve data. Their device is a CPU.
+  virtual int data_workers() const { return 0; }
+  virtual int data_threads() const { return 1; }  // of each of those
 
   Run& record() { return record_; }  // filled in on rank 0
   void save(Group& group);           // collective; call it after each new result, whose settings it completes
@@ -40,8 +43,9 @@ class LaunchedCommand : public Command {
 
   bool prints_json() const { return json_; }
   int threads() const { return threads_; }
-  int gpu() const { return gpu_; }  // this rank's, for make_cuda_device
-  MathMode math() const { return math_; }
+  const std::optional<Path>& out() const { return out_; }
+  // For a thread of this process. Replicas take the visible GPUs in turn, and share them where there are too few.
+  std::unique_ptr<Device> make_replica_device(int replica) const;
 
  private:
   void run_on_rank(Group& group, const std::vector<std::string>& arguments);

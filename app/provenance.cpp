@@ -116,7 +116,7 @@ void judge_launch(Run& run, const std::vector<std::string>& hosts) {
   for (int rank = 0; rank < static_cast<int>(hosts.size()); ++rank) {
     const RankRecord& record = generation.ranks[rank];
     if (static_cast<int>(cpus_in(record.affinity).size()) < record.threads) confined.push_back(rank);
-    ranks_using[record.libraries].push_back(rank);
+    if (record.role != data_worker_role) ranks_using[record.libraries].push_back(rank);
   }
   if (!confined.empty()) {
     const RankRecord& first = generation.ranks[confined[0]];
@@ -155,13 +155,20 @@ std::string version_text() {
                      nccl::library_version());
 }
 
-Run describe_launch(Group& group, const Device& device, int threads, const std::vector<std::string>& arguments) {
+std::string gpu_name(const DeviceInfo& info) { return info.is_host ? "" : info.model + " " + info.uuid; }
+
+bool shares_cpus(const std::vector<RankRecord>& ranks) {
+  return is_oversubscribed(ranks, std::vector<std::string>(ranks.size()));
+}
+
+Run describe_launch(Group& group, const Device& device, int threads, std::string_view role,
+                    const std::vector<std::string>& arguments) {
   const DeviceInfo& info = device.info();
   const std::string libraries = fmt::format("{}, {}{}", mpi_library_version(), info.libraries,
                                             info.is_host ? "" : ", " + nccl::library_version());
   const auto blocks = group.gather(pack_texts(
-      {field_of("/proc/cpuinfo", "model name"), info.is_host ? "" : info.model + " " + info.uuid,
-       field_of("/proc/self/status", "Cpus_allowed_list"), libraries, field_of("/proc/sys/kernel/random/boot_id")}));
+      {field_of("/proc/cpuinfo", "model name"), gpu_name(info), field_of("/proc/self/status", "Cpus_allowed_list"),
+       libraries, field_of("/proc/sys/kernel/random/boot_id"), std::string(role), std::to_string(threads)}));
   Run run;
   Generation& generation = run.generations.emplace_back(Generation{.started = utc_timestamp()});
   if (group.rank() != 0) return run;
@@ -170,8 +177,8 @@ Run describe_launch(Group& group, const Device& device, int threads, const std::
   std::vector<std::string> machines;
   for (std::size_t rank = 0; rank < blocks.size(); ++rank) {
     const std::vector<std::string> told = unpack_texts(blocks[rank]);
-    generation.ranks.push_back(
-        {placement.hosts[rank], "worker", told[0], told[1], told[2], told[3], placement.node_of[rank], threads});
+    generation.ranks.push_back({placement.hosts[rank], told[5], told[0], told[1], told[2], told[3],
+                                placement.node_of[rank], std::stoi(told[6])});
     machines.push_back(told[4]);
   }
   generation.oversubscribed = is_oversubscribed(generation.ranks, machines);

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "app/yaml.hpp"
-#include "training/workloads.hpp"
+#include "training/workloads/workloads.hpp"
 
 namespace gradgauge {
 namespace {

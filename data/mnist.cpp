@@ -57,8 +57,8 @@ class MnistSource final : public BatchSource {
  public:
   // `set` is a part of `data`.
   MnistSource(Device& device, BatchShape shape, std::shared_ptr<const Mnist> data, const LabelledImages& set,
-              SampleOrder order, bool repeats)
-      : data_(std::move(data)), set_(set), order_(std::move(order)), repeats_(repeats) {
+              SampleOrder order, bool repeats, int part = 0, int parts = 1)
+      : data_(std::move(data)), set_(set), order_(std::move(order)), repeats_(repeats), part_(part), parts_(parts) {
     for (BatchBuffer& buffer : buffers_) buffer = BatchBuffer::pinned(device, shape);
   }
 
@@ -67,13 +67,14 @@ class MnistSource final : public BatchSource {
 
   std::optional<Batch> next() override {
     const BatchBuffer& buffer = buffers_[step_ % held_host_batches];
-    const auto batch = static_cast<std::int64_t>(buffer.labels.size());
+    const auto batch = static_cast<std::int64_t>(buffer.labels.size()) * parts_;
     const std::int64_t count = set_.shape.count;
     const std::int64_t steps_per_epoch = (count + batch - 1) / batch;
     const std::int64_t epoch = step_ / steps_per_epoch;
     if (epoch > 0 && !repeats_) return std::nullopt;
-    const std::int64_t first = step_ % steps_per_epoch * batch;
-    const std::int64_t size = std::min(batch, count - first);
+    const std::int64_t start = step_ % steps_per_epoch * batch;
+    const std::int64_t size = std::min(batch, count - start) / parts_;
+    const std::int64_t first = start + part_ * size;
     for (std::int64_t i = 0; i < size; ++i) {
       const std::int64_t image = order_.at(epoch * count + first + i);
       const std::uint8_t* pixels = &set_.pixels[image * pixels_per_image];
@@ -90,6 +91,8 @@ class MnistSource final : public BatchSource {
   const LabelledImages& set_;
   SampleOrder order_;
   bool repeats_;
+  int part_;
+  int parts_;
   std::array<BatchBuffer, held_host_batches> buffers_;
   std::int64_t step_ = 0;
 };
@@ -122,6 +125,17 @@ std::unique_ptr<BatchSource> make_mnist_training_source(Device& device, std::sha
   SampleOrder order(set.shape.count, set.shape.count, data_stream(settings.seed, settings.rank, DataStream::order));
   return stage_on(device, std::make_unique<MnistSource>(device, shape, std::move(data), set, std::move(order), true),
                   shape);
+}
+
+std::unique_ptr<BatchSource> make_mnist_part_source(Device& device, std::shared_ptr<const Mnist> data, int batch,
+                                                    int part, int parts) {
+  const LabelledImages& set = data->train;
+  const BatchShape shape = batch_shape(batch, set.shape.count);
+  SampleOrder in_order(set.shape.count, 1, {});
+  return stage_on(
+      device,
+      std::make_unique<MnistSource>(device, shape, std::move(data), set, std::move(in_order), true, part, parts),
+      shape);
 }
 
 std::unique_ptr<BatchSource> make_mnist_test_source(Device& device, std::shared_ptr<const Mnist> data, int batch) {

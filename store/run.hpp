@@ -68,8 +68,16 @@ struct EpochRecord {
 
 struct Evaluation {
   std::int64_t step = 0;                  // steps finished before it
-  std::map<std::string, double> metrics;  // test_loss, test_accuracy
+  std::map<std::string, double> metrics;  // such as test_loss, test_accuracy and map_at_12
   bool operator==(const Evaluation&) const = default;
+};
+
+// A few of the grey, square training images, for the report to show.
+struct SampleImages {
+  std::int64_t side = 0;
+  std::vector<std::uint8_t> pixels;  // [image, side, side]
+  std::vector<std::uint8_t> labels;  // [image]
+  bool operator==(const SampleImages&) const = default;
 };
 
 // A step is one batch on each rank that still has data. A rank that has joined has 0 samples and 0 seconds in it.
@@ -94,6 +102,7 @@ struct TrainingRecord {
 
   std::vector<EpochRecord> epochs;
   std::vector<Evaluation> evaluations;
+  SampleImages sample_images;
   std::string weights_checksum;  // empty until all ranks have been found to agree on it
 
   std::size_t steps() const { return learning_rate.size(); }

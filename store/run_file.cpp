@@ -143,6 +143,10 @@ void write_training(const h5::Group& group, const TrainingRecord& training, std:
   group.write<std::uint8_t>("exchanged", training.exchanged, {steps});
   epoch_columns(column_writer(group.create("epochs"), training.epochs));
   write_evaluations(group.create("evaluations"), training.evaluations);
+  const auto& [side, pixels, labels] = training.sample_images;
+  if (labels.empty()) return;
+  group.write<std::uint8_t>("sample_images", pixels, {length(labels), side, side});
+  group.write("sample_labels", labels);
 }
 
 void write_generation(const h5::Group& group, const Generation& generation) {
@@ -263,6 +267,13 @@ TrainingRecord read_training(const Source& source, std::int64_t ranks) {
   training.exchanged = source.read<std::uint8_t>("exchanged", {steps});
   epoch_columns(column_reader(source.open("epochs"), training.epochs));
   training.evaluations = read_evaluations(source.open("evaluations"));
+  if (source.group.has("sample_labels")) {
+    auto& [side, pixels, labels] = training.sample_images;
+    const Shape shape = source.group.shape("sample_images");
+    side = shape.empty() ? 0 : shape.back();
+    labels = source.read<std::uint8_t>("sample_labels", {any_extent});
+    pixels = source.read<std::uint8_t>("sample_images", {length(labels), side, side});
+  }
   return training;
 }
 

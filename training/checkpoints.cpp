@@ -8,22 +8,45 @@
 namespace gradgauge {
 namespace {
 
+SavedOptimizer describe(const Optimizers::Part& part) {
+  const Optimizer& optimizer = *part.optimizer;
+  SavedOptimizer saved{part.group.name, std::string(optimizer.name()), optimizer.steps()};
+  for (char& letter : saved.kind) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (const Optimizer::Slot& slot : optimizer.slots()) saved.slots.emplace_back(slot.name);
+  if (const LossScale* scale = optimizer.loss_scale()) {
+    const LossScaleState state = scale->read();
+    saved.scalars = {{"loss_scale", state.scale}, {"good_steps", state.streak}, {"skipped_steps", state.skipped}};
+  }
+  return saved;
+}
+
+void restore(const SavedOptimizer& saved, Optimizer& optimizer) {
+  optimizer.set_steps(saved.steps);
+  if (const LossScale* scale = optimizer.loss_scale()) {
+    const auto scalar = [&](const char* name) { return static_cast<float>(saved.scalars.at(name)); };
+    scale->write({scalar("loss_scale"), scalar("good_steps"), scalar("skipped_steps")});
+  }
+}
+
 Snapshot describe(const Replica& replica) {
   const Network& network = replica.model().network();
-  SavedOptimizer optimizer{"main", std::string(replica.optimizer().name()), replica.optimizer().steps()};
-  for (char& letter : optimizer.kind) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (const Optimizer::Slot& slot : replica.optimizer().slots()) optimizer.slots.emplace_back(slot.name);
-  SavedModel model{{}, network.keras_config};
+  Snapshot snapshot{{{}, network.keras_config}};
+  for (const Optimizers::Part& part : replica.optimizers().parts()) snapshot.optimizers.push_back(describe(part));
   for (const NetworkTensor& tensor : network.tensors) {
-    if (tensor.trainable) optimizer.tensors.push_back(model.weights.size());
-    model.weights.push_back(tensor.spec);
+    if (tensor.trainable) snapshot.optimizers[tensor.group].tensors.push_back(snapshot.model.weights.size());
+    snapshot.model.weights.push_back(tensor.spec);
   }
-  return {model, {optimizer}};
+  return snapshot;
 }
 
 float* place_of(const Replica& replica, const TensorKey& key) {
-  if (!key.optimizer) return replica.model().values(key.tensor);
-  return replica.optimizer().slots().at(key.slot).values + replica.model().offset(key.tensor);
+  return key.optimizer ? replica.optimizers().slot_values(key.tensor, key.slot) : replica.model().values(key.tensor);
+}
+
+TensorSetter writer_of(const Replica& replica) {
+  return [&replica](const TensorKey& key, std::span<const float> from) {
+    replica.device().write(place_of(replica, key), from);
+  };
 }
 
 TensorGetter reader_of(const Replica& replica) {
@@ -54,8 +77,10 @@ void save_final_model(const Path& file, const Replica& replica) {
   write_model(file, describe(replica).model, reader_of(replica));
 }
 
+void load_weights(const Path& file, Replica& replica) { read_model(file, describe(replica).model, writer_of(replica)); }
+
 TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected) {
-  const TrainingPosition position = read_snapshot_position(file);
+  TrainingPosition position = read_snapshot_position(file);
   if (position.workload != expected.workload) {
     throw bad_input("{} is a snapshot of {}, not of {}", file.string(), position.workload, expected.workload);
   }
@@ -67,10 +92,9 @@ TrainingPosition load_checkpoint(const Path& file, Replica& replica, const Train
     }
   }
   Snapshot snapshot = describe(replica);
-  read_snapshot(file, snapshot, [&](const TensorKey& key, std::span<const float> from) {
-    replica.device().write(place_of(replica, key), from);
-  });
-  replica.optimizer().set_steps(snapshot.optimizers[0].steps);
+  read_snapshot(file, snapshot, writer_of(replica));
+  for (std::size_t i = 0; i < snapshot.optimizers.size(); ++i)
+    restore(snapshot.optimizers[i], *replica.optimizers().parts()[i].optimizer);
   return position;
 }
 

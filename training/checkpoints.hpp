@@ -9,6 +9,9 @@ namespace gradgauge {
 void save_checkpoint(const Path& file, const Replica& replica, const TrainingPosition& position);
 void save_final_model(const Path& file, const Replica& replica);
 
+// The weights alone, from either kind of file.
+void load_weights(const Path& file, Replica& replica);
+
 // Throws unless the file comes from the training that `expected` describes: workload, ranks, batch, seed and settings.
 TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected);
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "store/run.hpp"
+#include "training/step_log.hpp"
 
 namespace gradgauge {
 
@@ -10,7 +11,8 @@ namespace gradgauge {
 struct EpochState {
   std::int64_t epoch = 0;  // from 1
   std::int64_t epochs = 0;
-  std::int64_t step = 0;  // finished in this epoch
+  std::int64_t steps_before = 0;  // in the earlier epochs
+  std::int64_t step = 0;          // finished in this one
   std::int64_t steps = 0;
   double samples = 0;
   double loss = 0;
@@ -24,11 +26,10 @@ class TrainingObserver {
   virtual ~TrainingObserver() = default;
   virtual void epoch_began(const EpochState& /*state*/) {}
   virtual void step_queued(std::int64_t /*step*/) {}
-  virtual void step_finished(const EpochState& /*state*/) {}
+  virtual void step_finished(const EpochState& /*state*/, const StepRow& /*row*/) {}
   virtual void epoch_ended(const EpochState& /*state*/, const EpochRecord& /*result*/) {}
   virtual void evaluated(const Evaluation& /*result*/) {}
-  // On every rank at once: rank 0's record has grown enough to be worth saving.
-  virtual void record_grew() {}
+  virtual void finished(const TrainingRecord& /*record*/) {}
 };
 
 }  // namespace gradgauge

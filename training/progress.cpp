@@ -14,7 +14,6 @@ constexpr std::string_view erase_line = "\r\033[K";
 }  // namespace
 
 void Progress::print(const std::string& text) const {
-  if (out_ == nullptr) return;
   std::fputs(text.c_str(), out_);
   std::fflush(out_);
 }
@@ -30,8 +29,8 @@ void Progress::epoch_began(const EpochState& state) {
   first_step_ = state.step;
 }
 
-void Progress::step_finished(const EpochState& state) {
-  if (out_ == nullptr || now() - shown_ < (terminal_ ? 0.1 : 10)) return;
+void Progress::step_finished(const EpochState& state, const StepRow& /*row*/) {
+  if (now() - shown_ < (terminal_ ? 0.1 : 10)) return;
   shown_ = now();
   const double left =
       (shown_ - began_) * static_cast<double>(state.steps - state.step) / static_cast<double>(state.step - first_step_);

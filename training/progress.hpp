@@ -9,20 +9,18 @@
 namespace gradgauge {
 
 // Keras's lines. On a terminal a bar redraws itself between them; in a log a plain line comes every 10 seconds.
-class Progress : public TrainingObserver {
+class Progress final : public TrainingObserver {
  public:
-  // With a null `out` it prints nothing.
   Progress(const Workload& workload, std::FILE* out, bool terminal)
       : workload_(workload), out_(out), terminal_(terminal) {}
 
   void epoch_began(const EpochState& state) override;
-  void step_finished(const EpochState& state) override;
+  void step_finished(const EpochState& state, const StepRow& row) override;
   void epoch_ended(const EpochState& state, const EpochRecord& result) override;
   void evaluated(const Evaluation& result) override;
 
-  void print(const std::string& text) const;
-
  private:
+  void print(const std::string& text) const;
   std::string metrics(double loss, double accuracy, double rate) const;
 
   const Workload& workload_;

@@ -16,9 +16,8 @@ float* as_floats(std::byte* memory) { return reinterpret_cast<float*>(memory); }
 }  // namespace
 
 std::size_t Replica::device_bytes(Device& device, const Workload& workload) {
-  const std::size_t gradients_and_slots = 1 + Adam::slot_count;
   return Model::device_bytes(device, workload.network, largest_batch(workload)) +
-         gradients_and_slots * workload.network.parameter_count() * sizeof(float);
+         Optimizers::device_bytes(workload.network) + workload.network.parameter_count() * sizeof(float);
 }
 
 Replica::Replica(Engine& engine, const Workload& workload, const PlanOptions& plan, Accumulation accumulation)
@@ -29,7 +28,7 @@ Replica::Replica(Engine& engine, const Workload& workload, const PlanOptions& pl
     const std::size_t count = gradients_.plan().arena_bytes / sizeof(float);
     model_ = std::make_unique<Model>(device(), workload.network, largest_batch(workload));
     model_->bind(as_floats(gradients_.arena()), offsets, count);
-    optimizer_ = std::make_unique<Adam>(device(), count);
+    optimizers_ = std::make_unique<Optimizers>(device(), *model_);
     if (accumulation.passes > 1) sum_ = device().array<float>(count);
   });
 }
@@ -63,9 +62,9 @@ void Replica::finish_exchange(std::int64_t step) {
 
 void Replica::update(std::int64_t step, double rate) {
   if (exchanges(step)) {
-    optimizer_->update(model_->weights(), as_floats(gradients_.arena()), rate);
+    optimizers_->update(rate);
   } else {
-    optimizer_->skip();
+    optimizers_->skip();
   }
 }
 
@@ -84,11 +83,18 @@ void Replica::broadcast(int root) {
   };
   add("weights", model_->weights(), model_->weight_count());
   add("moving statistics", model_->moving_statistics(), model_->moving_count());
-  for (const Optimizer::Slot& slot : optimizer_->slots()) add(slot.name, slot.values, model_->weight_count());
+  for (const auto& [tensors, stretch, optimizer] : optimizers_->parts()) {
+    for (const Optimizer::Slot& slot : optimizer->slots())
+      add(fmt::format("{} {}", tensors.name, slot.name), slot.values, stretch.count);
+    if (const LossScale* scale = optimizer->loss_scale())
+      add(tensors.name + " loss scale", scale->values(), LossScale::value_count);
+  }
   Reducer state(engine_, specs, {.fusion = Fusion::packed, .threshold_bytes = piece * sizeof(float)}, memory);
   state.broadcast(root);
   engine_.synchronize();
-  optimizer_->set_steps(std::stoll(group.broadcast(std::to_string(optimizer_->steps()), root)));
+  for (const Optimizers::Part& part : optimizers_->parts()) {
+    part.optimizer->set_steps(std::stoll(group.broadcast(std::to_string(part.optimizer->steps()), root)));
+  }
 }
 
 // Tensor by tensor, so that the checksum does not depend on the layout that the fusion options give the arena.

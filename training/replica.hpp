@@ -5,7 +5,7 @@
 
 #include "collectives/reducer.hpp"
 #include "models/model.hpp"
-#include "models/optimizer.hpp"
+#include "models/optimizers.hpp"
 #include "training/workload.hpp"
 
 namespace gradgauge {
@@ -15,7 +15,7 @@ struct Accumulation {
   bool average = true;  // divide their sum by that count
 };
 
-// One rank's copy of the model and optimizer, with its gradients in the engine's arena. Making one is collective.
+// One rank's copy of the model and optimizers, with its gradients in the engine's arena. Making one is collective.
 class Replica final : private GradientSink {
  public:
   static std::size_t device_bytes(Device& device, const Workload& workload);
@@ -24,7 +24,7 @@ class Replica final : private GradientSink {
 
   Device& device() const { return engine_.device(); }
   Model& model() const { return *model_; }
-  Optimizer& optimizer() const { return *optimizer_; }
+  Optimizers& optimizers() const { return *optimizers_; }
   const Reducer& gradients() const { return gradients_; }
 
   // Whether `step`, from 0, ends in an exchange and an update. The others only add to a local sum.
@@ -35,7 +35,7 @@ class Replica final : private GradientSink {
   void finish_exchange(std::int64_t step);
   void update(std::int64_t step, double rate);
 
-  // Collective: every rank gets the weights, moving statistics and optimizer state of `root`.
+  // Collective: every rank gets the weights, moving statistics, optimizer state and loss scales of `root`.
   void broadcast(int root);
 
   // Collective: the checksum of the trainable weights. Throws unless they are finite, and the same on every rank.
@@ -48,7 +48,7 @@ class Replica final : private GradientSink {
   Accumulation accumulation_;
   Reducer gradients_;
   std::unique_ptr<Model> model_;
-  std::unique_ptr<Optimizer> optimizer_;
+  std::unique_ptr<Optimizers> optimizers_;
   Array<float> sum_;  // of the earlier passes' gradients, laid out like the arena
   bool exchanging_ = false;
 };

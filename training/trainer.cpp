@@ -37,7 +37,7 @@ void Trainer::validate() const {
                     group_.size(), max_rank_steps);
   }
   const int passes = options_.accumulation.passes;
-  if (passes > end_) throw bad_input("backward-passes: {} steps would end before the first update", end_);
+  if (passes > 1 && passes > end_) throw bad_input("backward-passes: {} steps would end before the first update", end_);
   if (passes > 1 && workload_.uneven) throw bad_input("backward-passes must be 1 where ranks can run out of data");
   if (options_.snapshots && (workload_.steps_per_epoch % passes != 0 || end_ % passes != 0)) {
     throw bad_input(
@@ -50,15 +50,17 @@ void Trainer::validate() const {
 void Trainer::restore_or_initialize() {
   group_.on_first_rank([&] {
     std::optional<Path> newest;
-    if (options_.snapshots) {
-      newest = newest_checkpoint(*options_.snapshots);
+    if (options_.snapshots) newest = newest_checkpoint(*options_.snapshots);
+    if (options_.snapshots && !options_.leaves_no_state) {
       if (!options_.resume && (newest || std::filesystem::exists(final_model_path(*options_.snapshots)))) {
         throw bad_input("{} already holds snapshots: go on from them with --resume, or choose another folder",
                         options_.snapshots->string());
       }
       require_writable_folder(*options_.snapshots);
     }
-    if (!newest) return replica_.model().initialize(options_.seed);
+    if (!newest || !options_.resume) return replica_.model().initialize(options_.seed);
+    restored_ = true;
+    if (options_.leaves_no_state) return load_weights(*newest, replica_);
     TrainingPosition saved = load_checkpoint(*newest, replica_, position());
     if (saved.steps > end_) {
       throw bad_input("{} is at step {}, past this run's last, {}", newest->string(), saved.steps, end_);
@@ -92,7 +94,8 @@ void Trainer::describe() {
   if (workload_.uneven) record_.settings["divisor"] = name_of(engine.divisor);
   record_.data_name = workload_.training_data->info().name;
   record_.data_checksum = workload_.training_data->info().checksum;
-  record_.flop_per_sample = workload_.network.flop_per_sample;
+  record_.flop_per_sample = workload_.network.flop_per_sample / (options_.trains ? 1 : 3);  // two products go backward
+  record_.sample_images = workload_.sample_images;
   record_.gradient_bytes = static_cast<std::int64_t>(workload_.network.parameter_count() * sizeof(float));
   record_.buckets = static_cast<std::int64_t>(replica_.gradients().plan().buckets.size());
   record_.first_step = step_;
@@ -111,17 +114,21 @@ TrainingPosition Trainer::position() const {
   return position;
 }
 
-void Trainer::run(TrainingObserver& observer) {
+void Trainer::run(TrainingObserver& observer, std::function<void()> save_record) {
   observer_ = &observer;
-  observer.record_grew();
+  save_record_ = std::move(save_record);
+  save_record_();
   save_due_ = now() + save_seconds;
   if (step_ > 0) workload_.training_data->seek(step_);
   while (step_ < end_) run_epoch();
 
   record_.weights_checksum = replica_.verified_checksum();
+  if (workload_.evaluates_at_end && (record_.evaluations.empty() || record_.evaluations.back().step != step_))
+    evaluate();
   group_.on_first_rank([&] {
-    if (workload_.test_data) evaluate();
-    if (options_.snapshots) save_final_model(final_model_path(*options_.snapshots), replica_);
+    if (options_.snapshots && !workload_.keeps_only_newest_checkpoint)
+      save_final_model(final_model_path(*options_.snapshots), replica_);
+    observer.finished(record_);
   });
 }
 
@@ -132,6 +139,7 @@ void Trainer::run_epoch() {
   if (step_ == first) epoch_ = {};
   epoch_.epoch = first / length + 1;
   epoch_.epochs = (end_ + length - 1) / length;
+  epoch_.steps_before = first;
   epoch_.step = step_ - first;
   epoch_.steps = last - first;
   if (workload_.uneven) workload_.training_data->seek(step_);
@@ -146,8 +154,8 @@ void Trainer::run_epoch() {
     while (step_ < stretch_end && !joined_last) joined_last = run_step();
     gather();
   }
-  if (workload_.uneven) replica_.broadcast(joined_last ? *joined_last : engine_.join());
   step_ = last;
+  if (workload_.uneven) rejoin(joined_last);
   finish_epoch();
 }
 
@@ -158,17 +166,19 @@ std::optional<int> Trainer::run_step() {
   const std::optional<Batch> batch = workload_.training_data->next();
   if (batch) {
     log_.mark(Mark::input);
-    replica_.model().forward(*batch, Mode::training);
+    replica_.model().forward(*batch, options_.trains ? Mode::training : Mode::inference,
+                             dropout_stream(options_.seed, group_.rank(), step_));
     log_.copy_metrics(replica_.model().metrics());
     log_.mark(Mark::forward);
-    replica_.backward(step_);
+    if (options_.trains) replica_.backward(step_);
     log_.mark(Mark::backward);
-    replica_.finish_exchange(step_);
+    if (options_.trains) replica_.finish_exchange(step_);
     log_.mark(Mark::exchange);
-    replica_.update(step_, rate);
+    if (options_.trains) replica_.update(step_, rate);
     log_.mark(Mark::update);
-  } else if (const std::optional<int> joined_last = engine_.follow_one_round()) {
-    return joined_last;
+  } else {
+    if (const std::optional<int> joined_last = engine_.follow_one_round()) return joined_last;
+    stale_ = true;
   }
   log_.end_step(batch ? batch->size : 0, rate, replica_.exchanges(step_));
   observer_->step_queued(step_++);
@@ -183,7 +193,7 @@ void Trainer::note_row(const StepRow& row) {
     epoch_.loss += (row.loss - epoch_.loss) * row.samples / epoch_.samples;
     epoch_.accuracy += (row.accuracy - epoch_.accuracy) * row.samples / epoch_.samples;
   }
-  observer_->step_finished(epoch_);
+  observer_->step_finished(epoch_, row);
 }
 
 void Trainer::gather() {
@@ -195,8 +205,17 @@ void Trainer::gather() {
   stretch_ = agreed[0];
   if (agreed[1] == 0) return;
   const double start = now();
-  observer_->record_grew();
+  save_record_();
   save_due_ = now() + std::max(save_seconds, 20 * (now() - start));  // saving takes at most a twentieth of the run
+}
+
+// Where no rank has missed an update there is no broadcast, which could only hide a fault from the final check.
+void Trainer::rejoin(std::optional<int> joined_last) {
+  const int root = joined_last ? *joined_last : engine_.join();
+  if (options_.leaves_no_state && step_ < end_) return;
+  std::array<std::int64_t, 1> some_stale{std::exchange(stale_, false)};
+  group_.max(some_stale);
+  if (some_stale[0] != 0) replica_.broadcast(root);
 }
 
 void Trainer::finish_epoch() {
@@ -209,25 +228,30 @@ void Trainer::finish_epoch() {
   }
   record_.epochs.push_back({epoch_.epoch, step_, epoch_.loss, epoch_.accuracy});
   observer_->epoch_ended(own, record_.epochs.back());
-  if (!options_.snapshots) return;
-  observer_->record_grew();  // a resumed run must find the timings of the steps before its own
-  group_.on_first_rank(
-      [&] { save_checkpoint(checkpoint_path(*options_.snapshots, epoch_.epoch), replica_, position()); });
+  if (workload_.evaluates_each_epoch && step_ % workload_.steps_per_epoch == 0) evaluate();
+  if (options_.snapshots && !options_.leaves_no_state) save_snapshot();
+}
+
+void Trainer::save_snapshot() {
+  save_record_();  // a resumed run must find the timings of the steps before its own
+  group_.on_first_rank([&] {
+    const Path file = checkpoint_path(*options_.snapshots, epoch_.epoch);
+    save_checkpoint(file, replica_, position());
+    if (!workload_.keeps_only_newest_checkpoint) return;
+    for (const Path& other : list_checkpoints(*options_.snapshots)) {
+      if (other != file) std::filesystem::remove(other);
+    }
+  });
 }
 
 void Trainer::evaluate() {
-  double samples = 0;
-  double loss = 0;
-  double correct = 0;
-  while (const std::optional<Batch> batch = workload_.test_data->next()) {
-    replica_.model().forward(*batch, Mode::inference);
-    const std::vector<float> means = replica_.device().read(replica_.model().metrics(), 2);
-    samples += batch->size;
-    loss += static_cast<double>(means[0]) * batch->size;
-    correct += std::round(means[1] * static_cast<float>(batch->size));
-  }
-  record_.evaluations.push_back({step_, {{"test_loss", loss / samples}, {"test_accuracy", correct / samples}}});
-  observer_->evaluated(record_.evaluations.back());
+  record_.evaluations.push_back({step_, workload_.evaluate(group_, replica_.model())});
+  group_.on_first_rank([&] {
+    for (const auto& [metric, value] : record_.evaluations.back().metrics) {
+      if (!std::isfinite(value)) throw wrong_result("{} is {} after step {}", metric, value, step_);
+    }
+    observer_->evaluated(record_.evaluations.back());
+  });
 }
 
 }  // namespace gradgauge

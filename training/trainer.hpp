@@ -21,6 +21,10 @@ struct TrainerOptions {
   PlanOptions plan;
   std::optional<Path> snapshots;
   bool resume = false;
+  bool trains = true;  // otherwise a step ends with its forward pass, in inference mode
+  // For timing or evaluating given weights: steps count from 0 after a resume too, nothing is saved, and ranks that
+  // have joined keep their stale weights until the end.
+  bool leaves_no_state = false;
 };
 
 class Trainer {
@@ -30,11 +34,15 @@ class Trainer {
   Trainer(Group& group, Device& device, Workload& workload, const TrainerOptions& options, TrainingRecord& record);
 
   Replica& replica() { return replica_; }
+  const Replica& replica() const { return replica_; }
+  bool restored() const { return restored_; }  // on rank 0
   std::int64_t steps_done() const { return step_; }
   std::int64_t last_step() const { return end_; }
 
-  // Collective. Trains, verifies the weights, evaluates, and saves the final model.
-  void run(TrainingObserver& observer);
+  // Collective. Trains, verifies the weights, evaluates, and saves the final model. It calls `save_record` on every
+  // rank at once, whenever rank 0's record has grown enough to be worth saving.
+  void run(
+      TrainingObserver& observer, std::function<void()> save_record = [] {});
 
  private:
   void validate() const;
@@ -44,7 +52,9 @@ class Trainer {
   std::optional<int> run_step();
   void note_row(const StepRow& row);
   void gather();
+  void rejoin(std::optional<int> joined_last);
   void finish_epoch();
+  void save_snapshot();
   void evaluate();
   TrainingPosition position() const;
 
@@ -56,6 +66,9 @@ class Trainer {
   Replica replica_;
   StepLog log_;
   TrainingObserver* observer_ = nullptr;
+  std::function<void()> save_record_;
+  bool restored_ = false;
+  bool stale_ = false;  // this rank has missed an update since the last broadcast
 
   std::int64_t step_ = 0;  // finished, over all epochs
   std::int64_t end_;

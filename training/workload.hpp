@@ -6,9 +6,10 @@
 #include <memory>
 #include <string>
 
+#include "collectives/group.hpp"
 #include "data/batch_source.hpp"
-#include "models/network.hpp"
-#include "store/run.hpp"
+#include "models/model.hpp"
+#include "store/snapshot.hpp"
 
 namespace gradgauge {
 
@@ -25,10 +26,17 @@ struct Workload {
   // A source may run out before the epoch does. Its rank then joins, and the epoch ends with a broadcast from the
   // rank that joined last.
   bool uneven = false;
-
   std::unique_ptr<BatchSource> training_data;
-  std::unique_ptr<BatchSource> test_data;  // null where nothing is evaluated
+
+  // Collective, and empty where nothing is evaluated. Only rank 0's answer counts.
+  std::function<NumberMap(Group&, Model&)> evaluate;
+  std::shared_ptr<BatchSource> test_data;  // on the ranks that evaluate
   int test_batch = 0;
+  bool evaluates_each_epoch = false;
+  bool evaluates_at_end = false;
+
+  bool keeps_only_newest_checkpoint = false;  // and writes no final model
+  SampleImages sample_images;
 };
 
 }  // namespace gradgauge

@@ -60,7 +60,8 @@ void expect_fit(int passes) {
     if (step == 0) replica.broadcast(0);
     const std::size_t row = world().rank() * steps + step;
     EXPECT_TRUE(matches(file, results + "weight", weights_of(replica), row * initial.size()));
-    EXPECT_TRUE(matches(file, results + "iterations", Values(1, replica.optimizer().steps()), row));
+    EXPECT_TRUE(
+        matches(file, results + "iterations", Values(1, replica.optimizers().parts()[0].optimizer->steps()), row));
   };
   hooks.on_epoch_end = [&](const EpochState& own, const EpochRecord& averaged) {
     const std::size_t row = world().rank() * epochs + own.epoch - 1;

@@ -1,0 +1,144 @@
+#include "app/train_options.hpp"
+
+#include <algorithm>
+
+#include "app/yaml.hpp"
+
+namespace gradgauge {
+
+using Kind = WorkloadKind;
+
+TrainOptions::TrainOptions(OptionTable& table) : table_(table) {
+  // First, so that the command line overrides it.
+  table_.add("config", config_,
+             Codec<Path>{"FILE", [this](std::string_view file) { return apply_config(file); }, as_path("").print},
+             "A YAML file of these options, without their dashes");
+  table_.add("WORKLOAD", kind_, as_name<Kind>(), "What to train");
+  only_for({Kind::mnist_mlp, Kind::mnist_replicated, Kind::wide_deep}, [&] {
+    table_.add("data", workload_.data, as_path("DIR"),
+               "A folder of IDX files (by default MNIST, else Fashion-MNIST), or wide-deep's HDF5 file (by default "
+               "generated clicks)");
+  });
+  add_general_options();
+  only_for({Kind::mnist_replicated}, [&] {
+    table_.add("replicas", replicas_, as_integer(1, 256), "mnist-replicated: threads, each with a model");
+  });
+  only_for({Kind::resnet50}, [&] { add_resnet50_options(); });
+  only_for({Kind::wide_deep}, [&] { add_wide_deep_options(); });
+}
+
+void TrainOptions::only_for(const std::vector<Kind>& kinds, const std::function<void()>& add) {
+  const std::size_t first = table_.all().size();
+  add();
+  for (const Option& option : std::span(table_.all()).subspan(first))
+    restrictions_[option.name] = {kinds, option.get()};
+}
+
+void TrainOptions::add_general_options() {
+  table_.add("epochs", workload_.epochs, as_integer<std::int64_t>(1, 1'000'000),
+             "In place of the workload's own; mnist-mlp shares them among the ranks");
+  table_.add("steps", trainer_.steps, as_integer<std::int64_t>(1, max_rank_steps),
+             "Measured steps, in place of the epochs");
+  table_.add("warmup", warmup_, as_integer<std::int64_t>(0, 1'000'000),
+             "Steps before those, which no figure counts; 5 by default");
+  table_.add("batch", workload_.batch, as_integer(1, 1 << 20), "Samples of each rank in a step");
+  table_.add("seed", seed_, as_integer<std::int64_t>(0), "Of the weights, the shuffling, dropout and augmentation");
+  table_.add("backward-passes", trainer_.accumulation.passes, as_integer(1, 1 << 20),
+             "Batches whose gradients make one update");
+  table_.add("average-passes", trainer_.accumulation.average, as_switch(), "Average those gradients, or sum them");
+  table_.add("snapshots", trainer_.snapshots, as_path("DIR"),
+             "Where to write a checkpoint each epoch, and the final model");
+  table_.add_flag("resume", trainer_.resume, "Go on from the newest checkpoint there");
+  table_.add("algorithm", trainer_.engine.transport.algorithm, as_name<Algorithm>(), "Of the allreduce");
+  table_.add("fusion", trainer_.plan.fusion, as_name<Fusion>(), "How gradients share a collective");
+  table_.add("threshold", trainer_.plan.threshold_bytes, as_bytes(), "The size of a bucket; 0 turns fusion off");
+}
+
+void TrainOptions::add_resnet50_options() {
+  ImageSettings& images = workload_.images;
+  table_.add("steps-per-epoch", workload_.steps_per_epoch, as_integer<std::int64_t>(1, max_rank_steps),
+             "resnet50: 1 by default, or 100 with --steps");
+  table_.add("image-size", images.image_size, as_integer(1), "resnet50: pixels a side");
+  table_.add("classes", images.classes, as_integer(1), "resnet50: outputs of the last layer");
+  table_.add("data-mode", workload_.data_mode, as_name<DataMode>(),
+             "resnet50: filter images on each rank, reuse one batch, or have other ranks filter them");
+  table_.add("data-workers", data_workers_, as_integer(1, 1 << 20),
+             "resnet50: the last ranks, which serve data; 1 by default");
+  table_.add("data-threads", images.threads, as_integer(1, 256), "resnet50: threads of each image pipeline");
+  table_.add("filter-repeats", images.filter_repeats, as_integer(1, 100'000),
+             "resnet50: a heavier pipeline, with the same images");
+}
+
+void TrainOptions::add_wide_deep_options() {
+  ClickOptions& clicks = workload_.clicks;
+  table_.add("preset", clicks.preset, as_name<ClickPreset>(), "wide-deep: the model's size");
+  table_.add_flag("multi-hot", clicks.multi_hot, "wide-deep: add the three lists of ids");
+  table_.add("combiner", clicks.combiner, as_name<Combiner>(), "wide-deep: how the deep part pools a list");
+  table_.add_flag("amp", clicks.amp, "wide-deep: f16 arithmetic, with dynamic loss scales");
+  table_.add("shards", clicks.shards, as_name<Shards>(),
+             "wide-deep: uneven gives the last rank half as many rows again as the first");
+  table_.add("warmup-epochs", clicks.warmup_epochs, as_integer<std::int64_t>(0, 1'000'000),
+             "wide-deep: of the deep part's rate");
+  table_.add_flag("benchmark", clicks.benchmark,
+                  "wide-deep: 500 + 1 warm-up and 500 timed steps, with nothing evaluated or saved");
+  table_.add_flag("evaluate", clicks.evaluate, "wide-deep: evaluate without training; with --benchmark, time that");
+  table_.add("log", log_, as_path("FILE"), "wide-deep: the dllogger file to append to");
+}
+
+Path TrainOptions::apply_config(const Path& file) const {
+  const YamlNode config = read_yaml(file);
+  if (const auto nested = config.find("config")) throw nested->error("a config file cannot name another");
+  apply_options(config, table_);
+  return file;
+}
+
+void TrainOptions::validate() const {
+  const WorkloadOptions options = workload();
+  for (const auto& [name, restriction] : restrictions_) {
+    const auto& [kinds, usual] = restriction;
+    if (table_.find(name).get() != usual && std::find(kinds.begin(), kinds.end(), options.kind) == kinds.end()) {
+      throw bad_input("{} does not apply to {}", name, name_of(options.kind));
+    }
+  }
+  if (trainer_.resume && !trainer_.snapshots) throw bad_input("resume needs snapshots, the folder to go on from");
+  if (data_workers_ && options.data_mode != DataMode::service) throw bad_input("data-workers needs data-mode service");
+  if (options.clicks.combiner != Combiner::sum && !options.clicks.multi_hot)
+    throw bad_input("combiner needs multi-hot");
+  if (options.kind == Kind::wide_deep && trainer_.accumulation.passes > 1) {
+    throw bad_input("backward-passes does not apply to wide-deep, whose ranks can run out of data between two updates");
+  }
+  if (options.kind == Kind::mnist_replicated) batch_of(options, replicas_);
+  if (options.kind == Kind::resnet50) {
+    if (options.batch == 1) throw bad_input("batch: resnet50 needs at least 2, since it normalises over the batch");
+    image_source_host_bytes(options.images, batch_of(options, 1));
+  }
+  network_of(options);
+}
+
+WorkloadOptions TrainOptions::workload() const {
+  WorkloadOptions resolved = workload_;
+  resolved.kind = kind_.value();
+  resolved.seed = static_cast<std::uint64_t>(seed_);
+  // An epoch ends with a checkpoint and a pause, so one of a single step would not suit a run that --steps times.
+  if (trainer_.steps && !resolved.steps_per_epoch) resolved.steps_per_epoch = 100;
+  return resolved;
+}
+
+TrainerOptions TrainOptions::trainer() const {
+  TrainerOptions resolved = trainer_;
+  resolved.seed = static_cast<std::uint64_t>(seed_);
+  resolved.warmup = warmup_.value_or(resolved.warmup);
+  const ClickOptions& clicks = workload_.clicks;
+  resolved.trains = !clicks.evaluate;
+  resolved.leaves_no_state = clicks.benchmark || clicks.evaluate;
+  if (clicks.benchmark) {
+    // The original's clock starts when step max(warm-up, 1) ends, counting from 0.
+    resolved.warmup = std::max<std::int64_t>(warmup_.value_or(500), 1) + 1;
+    resolved.steps = trainer_.steps.value_or(500);
+  } else if (clicks.evaluate) {
+    resolved.steps = resolved.warmup = 0;
+  }
+  return resolved;
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,73 @@
+#include "data/mnist.hpp"
+
+#include "core/error.hpp"
+#include "training/evaluation.hpp"
+#include "training/workloads/loaders.hpp"
+
+namespace gradgauge {
+namespace {
+
+// Reads the images, and has rank 0 evaluate in batches of `test_batch`, or all at once for 0.
+std::shared_ptr<const Mnist> load_images(Group& group, Device& device, const WorkloadOptions& options,
+                                         Workload& workload, int test_batch) {
+  MnistFiles files;
+  std::size_t host_bytes = 0;
+  group.agree([&] {
+    files = find_mnist(options.data);
+    workload.test_batch = test_batch > 0 ? test_batch : static_cast<int>(read_idx_shape(files.test).count);
+    host_bytes = mnist_host_bytes(files, std::max(workload.batch, workload.test_batch));
+  });
+  require_room(group, device, workload, host_bytes);
+  std::shared_ptr<const Mnist> mnist;
+  std::shared_ptr<BatchSource> test_data;
+  group.agree([&] {
+    mnist = read_mnist(files);
+    if (group.rank() == 0) test_data = make_mnist_test_source(device, mnist, workload.test_batch);
+  });
+  require_same_data(group, mnist->info);
+  workload.test_data = test_data;
+  workload.evaluates_at_end = true;
+  workload.evaluate = [&device, test_data](Group& ranks, Model& model) {
+    NumberMap metrics;
+    ranks.on_first_rank([&] { metrics = evaluate_classes(device, model, *test_data); });
+    return metrics;
+  };
+  return mnist;
+}
+
+}  // namespace
+
+void load_mnist_mlp(Group& group, Device& device, const WorkloadOptions& options, Workload& workload) {
+  const auto mnist = load_images(group, device, options, workload, 32);
+  group.agree([&] {
+    workload.training_data = make_mnist_training_source(device, mnist, {workload.batch, options.seed, group.rank()});
+  });
+  workload.steps_per_epoch = mnist->steps_per_epoch(workload.batch);
+  // Every rank visits all the images in each epoch, so it is the epochs that the ranks share.
+  workload.epochs = (options.epochs.value_or(4) + group.size() - 1) / group.size();
+  workload.rate = [](std::int64_t /*step*/) { return 0.001; };
+}
+
+void load_mnist_replicated(Group& group, Device& device, const WorkloadOptions& options, Workload& workload) {
+  const auto mnist = load_images(group, device, options, workload, 0);
+  const std::int64_t last_batch = mnist->train.shape.count % (static_cast<std::int64_t>(workload.batch) * group.size());
+  if (last_batch % options.replicas != 0) {
+    throw bad_input("replicas: {} cannot share an epoch's last batch, of {} images, equally", options.replicas,
+                    last_batch);
+  }
+  group.agree([&] {
+    workload.training_data = make_mnist_part_source(device, mnist, workload.batch, group.rank(), group.size());
+  });
+  workload.steps_per_epoch = mnist->steps_per_epoch(workload.batch * group.size());
+  workload.epochs = options.epochs.value_or(10);
+  workload.rate = [](std::int64_t /*step*/) { return 0.1; };
+  workload.evaluates_each_epoch = true;
+
+  const LabelledImages& train = mnist->train;
+  const std::int64_t shown = std::min<std::int64_t>(10, train.shape.count);
+  workload.sample_images = {mnist_side,
+                            {train.pixels.begin(), train.pixels.begin() + shown * mnist_side * mnist_side},
+                            {train.labels.begin(), train.labels.begin() + shown}};
+}
+
+}  // namespace gradgauge
