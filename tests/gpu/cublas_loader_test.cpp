@@ -3,5 +3,5 @@
 
 // The one call of the real library that needs no GPU.
 TEST(CublasLoader, FindsTheLibraryAtItsFirstCall) {
-  EXPECT_STREQ(cublasGetStatusString(CUBLAS_STATUS_ALLOC_FAILED), "CUBLAS_STATUS_ALLOC_FAILED");
+  EXPECT_STREQ(cublasGetStatusString(CUBLAS_STATUS_ALLOC_FAILED), "the resource allocation failed");
 }
