@@ -1,5 +1,5 @@
 // A display shows several ads on one page to one reader. Each ad has a true score: the sum of hidden qualities of the
-// ad and its owners, a taste that depends on the platform, and terms of the similarities and the ad's age. The click
+// ad and its owners, a taste that depends on the platform, and terms of its similarities, age and count. The click
 // goes to one ad of the display, by the softmax of those scores. The rate columns are noisy views of the qualities.
 #include "data/click_generator.hpp"
 
@@ -156,7 +156,7 @@ class GeneratedTable final : public ClickTable {
     std::uint64_t draws = 0;  // position 0 is the click's
     const auto noise = [&] { return bell(random.bits(++draws)); };
     const auto fraction = [&] { return random.unit(++draws); };
-    const auto rate = [&](Id id) { return std::clamp(0.2F + 0.06F * quality(row, id) + 0.03F * noise(), 0.0F, 1.0F); };
+    const auto rate = [&](Id id) { return std::clamp(0.35F + 0.14F * quality(row, id) + 0.06F * noise(), 0.0F, 1.0F); };
     // Octaves of popularity, standardised: they are uniform.
     const auto count = [&](std::uint32_t rank) {
       const auto octaves = static_cast<float>(std::bit_width(static_cast<std::uint32_t>(all_features_[ad].rows)));
@@ -190,7 +190,7 @@ class GeneratedTable final : public ClickTable {
     row.score = 0.7F * quality(row, ad) + 0.5F * quality(row, campaign) + 0.4F * quality(row, advertiser) +
                 0.4F * quality(row, promo) + 0.2F * (quality(row, promo_source) + quality(row, promo_publisher)) +
                 0.3F * bell(taste_.bits(pairing)) + 1.5F * row.numbers[4] + row.numbers[5] + row.numbers[6] -
-                0.6F * age;
+                0.9F * age + 0.5F * count(rank);
     if (multi_hot_) draw_lists(row);
   }
 

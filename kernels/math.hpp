@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 
 #include "core/portable.hpp"
 
@@ -134,8 +133,8 @@ class Math {
   virtual void adam(const AdamStep& step, const float* gradients, float* weights, float* m, float* v,
                     std::size_t count) = 0;
 
-  virtual ClickMath& clicks() const { throw std::logic_error("this device cannot run Wide & Deep"); }
-  virtual UpdateMath& updates() const { throw std::logic_error("this device has no optimizer but Adam"); }
+  virtual ClickMath& clicks() const = 0;
+  virtual UpdateMath& updates() const = 0;
 };
 
 }  // namespace gradgauge

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cuda_launcher.hpp>
 
+#include "kernels/cuda/cuda_click_math.hpp"
 #include "kernels/cuda/cuda_kernels.hpp"
 #include "kernels/cuda/softmax.hpp"
 #include "kernels/cuda/table_bodies.hpp"
@@ -86,7 +87,11 @@ std::size_t floats_of_partial_sums(Table shape) { return sweep_for_sums(shape).s
 
 class CudaMath final : public Math {
  public:
-  CudaMath(Streams& streams, Blas& blas) : streams_(streams), blas_(blas) {}
+  CudaMath(Streams& streams, Blas& blas)
+      : streams_(streams), blas_(blas), clicks_(make_click_math(streams)), updates_(make_update_math(streams)) {}
+
+  ClickMath& clicks() const override { return *clicks_; }
+  UpdateMath& updates() const override { return *updates_; }
 
   std::size_t scratch_count(const Convolution& shape) const override { return convolution_scratch_count(shape); }
   std::size_t scratch_count(Table shape) const override {
@@ -187,6 +192,8 @@ class CudaMath final : public Math {
 
   Streams& streams_;
   Blas& blas_;
+  std::unique_ptr<ClickMath> clicks_;
+  std::unique_ptr<UpdateMath> updates_;
 };
 
 }  // namespace

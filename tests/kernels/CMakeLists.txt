@@ -2,7 +2,7 @@ add_library(threaded_test_device STATIC threaded_test_device.cpp)
 target_link_libraries(threaded_test_device PUBLIC gradgauge::kernels)
 
 # Built once, and linked with each device.
-add_library(math_tests OBJECT math_fixture.cpp convolution_test.cpp math_test.cpp)
+add_library(math_tests OBJECT math_fixture.cpp convolution_test.cpp math_test.cpp click_math_test.cpp)
 target_link_libraries(math_tests PUBLIC test_support)
 
 gradgauge_test(math LINKS math_tests cpu_test_device)

@@ -1,6 +1,6 @@
 #include "tests/models/bound_model.hpp"
 
-#include "core/random.hpp"
+#include "kernels/click_math.hpp"
 
 namespace gradgauge::testing {
 
@@ -19,11 +19,29 @@ BoundModel::BoundModel(Device& device, const Network& network, int largest_batch
   model_.bind(arena_.data(), offsets, count);
 }
 
-void BoundModel::forward(const std::vector<float>& inputs, const std::vector<std::int32_t>& labels, Mode mode) {
+void BoundModel::forward(const std::vector<float>& inputs, const std::vector<std::int32_t>& labels, Mode mode,
+                         RandomStream random) {
   device_.write<float>(inputs_.data(), inputs);
   device_.write<std::int32_t>(labels_.data(), labels);
   batch_ = labels.size();
-  model_.forward({inputs_.data(), labels_.data(), static_cast<int>(batch_)}, mode);
+  model_.forward({inputs_.data(), labels_.data(), static_cast<int>(batch_), ids_.data(), id_order_.data()}, mode,
+                 random);
+}
+
+void BoundModel::set_ids(const std::vector<IdFeature>& features, const std::vector<std::vector<std::int32_t>>& blocks) {
+  if (ids_.size() == 0) {
+    ids_ = device_.array<std::int32_t>(labels_.size() * slot_count(features));
+    id_order_ = device_.array<std::int32_t>(ids_.size());
+  }
+  std::size_t first = 0;
+  std::vector<std::int32_t> counts;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    std::vector<std::int32_t> order(blocks[i].size());
+    sort_ids(blocks[i], features[i].rows, order.data(), counts);
+    device_.write<std::int32_t>(ids_.data() + first, blocks[i]);
+    device_.write<std::int32_t>(id_order_.data() + first, order);
+    first += order.size();
+  }
 }
 
 void BoundModel::backward(std::function<void(std::size_t)> on_ready) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "core/click_features.hpp"
 #include "models/model.hpp"
 
 namespace gradgauge::testing {
@@ -15,7 +16,10 @@ class BoundModel : private GradientSink {
   Model& model() { return model_; }
   float* arena() const { return arena_.data(); }
 
-  void forward(const std::vector<float>& inputs, const std::vector<std::int32_t>& labels, Mode mode);
+  void forward(const std::vector<float>& inputs, const std::vector<std::int32_t>& labels, Mode mode,
+               RandomStream random = {});
+  // For the forward passes that follow: a block [batch, slots] for each feature.
+  void set_ids(const std::vector<IdFeature>& features, const std::vector<std::vector<std::int32_t>>& blocks);
   void backward(std::function<void(std::size_t)> on_ready = [](std::size_t) {});
 
   // Copies on the host. `tensor` is a position in Network::tensors.
@@ -32,6 +36,8 @@ class BoundModel : private GradientSink {
   Array<float> arena_;
   Array<float> inputs_;
   Array<std::int32_t> labels_;
+  Array<std::int32_t> ids_;
+  Array<std::int32_t> id_order_;
   std::size_t batch_ = 0;
   std::function<void(std::size_t)> on_ready_;
 };

@@ -21,7 +21,7 @@ double norm_of(const std::vector<float>& values, const float* base = nullptr) {
 template <class T>
 std::vector<T> row_of(const h5::Group& file, const std::string& dataset, std::size_t row) {
   const auto values = file.read<T>(dataset);
-  const std::int64_t width = file.shape(dataset).at(1);
+  const std::int64_t width = std::ssize(values) / file.shape(dataset).at(0);
   const auto first = values.begin() + static_cast<std::int64_t>(row) * width;
   return {first, first + width};
 }
@@ -44,8 +44,10 @@ void require_same_tensors(const h5::Group& file, const Network& network) {
 
 }  // namespace
 
-TrainingSteps::TrainingSteps(Device& device, h5::Group file, const Network& network)
-    : file_(std::move(file)), bound_(device, network, static_cast<int>(file_.shape("input/label").at(1))) {
+TrainingSteps::TrainingSteps(Device& device, h5::Group file, const Network& network, std::vector<IdFeature> features)
+    : file_(std::move(file)),
+      features_(std::move(features)),
+      bound_(device, network, static_cast<int>(file_.shape("input/label").at(1))) {
   require_same_tensors(file_, network);
   const auto seeds = file_.read<std::uint64_t>("tensors/seed");
   const auto low = file_.read<double>("tensors/lo");
@@ -58,11 +60,31 @@ TrainingSteps::TrainingSteps(Device& device, h5::Group file, const Network& netw
   }
 }
 
+std::vector<float> TrainingSteps::images(std::size_t step) const {
+  return filled(element_count(row_of<std::int64_t>(file_, "input/shape", step)),
+                file_.read<std::uint64_t>("input/seed").at(step));
+}
+
+std::vector<std::int32_t> TrainingSteps::labels(std::size_t step) const {
+  return row_of<std::int32_t>(file_, "input/label", step);
+}
+
 void TrainingSteps::forward(std::size_t step, Mode mode) {
-  const auto labels = row_of<std::int32_t>(file_, "input/label", step);
-  const std::size_t count = element_count(row_of<std::int64_t>(file_, "input/shape", step));
-  ASSERT_EQ(count, labels.size() * element_count(bound_.model().network().input_shape));
-  bound_.forward(filled(count, file_.read<std::uint64_t>("input/seed").at(step)), labels, mode);
+  const std::size_t batch = labels(step).size();
+  std::vector<float> inputs = features_.empty() ? images(step) : std::vector<float>(batch * click_numbers.size());
+  ASSERT_EQ(inputs.size(), batch * element_count(bound_.model().network().input_shape));
+  if (!features_.empty()) {
+    for (std::size_t number = 0; number < click_numbers.size(); ++number) {
+      const auto column = row_of<float>(file_, "input/" + std::string(click_numbers[number]), step);
+      for (std::size_t row = 0; row < batch; ++row) inputs[row * click_numbers.size() + number] = column[row];
+    }
+    std::vector<std::vector<std::int32_t>> blocks;
+    blocks.reserve(features_.size());
+    for (const IdFeature& feature : features_)
+      blocks.push_back(row_of<std::int32_t>(file_, "input/" + feature.name, step));
+    bound_.set_ids(features_, blocks);
+  }
+  bound_.forward(inputs, labels(step), mode);
 }
 
 void TrainingSteps::check_inference_logits() {
@@ -71,6 +93,10 @@ void TrainingSteps::check_inference_logits() {
 }
 
 void TrainingSteps::check_steps(const std::function<void()>& update) {
+  check_steps([this](std::size_t /*step*/) { bound_.backward(); }, update);
+}
+
+void TrainingSteps::check_steps(const std::function<void(std::size_t)>& backward, const std::function<void()>& update) {
   const auto steps = static_cast<std::size_t>(file_.shape("loss").at(0));
   ASSERT_GT(steps, 0U);
   for (std::size_t step = 0; step < steps; ++step) {
@@ -80,7 +106,7 @@ void TrainingSteps::check_steps(const std::function<void()>& update) {
     EXPECT_TRUE(matches(file_, "logits", logits, step * logits.size()));
     EXPECT_TRUE(matches(file_, "loss", std::vector{bound_.metrics()[0]}, step));
 
-    bound_.backward();
+    backward(step);
     check_tensors("grad", step, [&](std::size_t tensor) { return bound_.gradient(tensor); });
 
     update();
