@@ -7,7 +7,9 @@
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "kernels/bucket_kernels.hpp"
+#include "kernels/click_math.hpp"
 #include "kernels/math.hpp"
+#include "kernels/update_math.hpp"
 
 namespace gradgauge {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 // Shares of an array's largest value. The first is well below TF32's error, so it catches TF32 that nobody asked for.
 constexpr double fp32_tolerance = 3e-5;
 constexpr double tf32_tolerance = 5e-3;
+constexpr double f16_tolerance = 2e-3;  // a sum in another order may round to the next f16
 
 // One check's arrays on one device. They start with the same values on every device, outputs too, and all are compared
 // afterwards with a few elements past their ends.
@@ -43,9 +46,10 @@ class Arrays {
     device.write<T>(data, values);
     return data;
   }
+  float* unset(std::size_t count) { return uploaded(std::vector<float>(count, NAN)); }
   template <class Shape>
   float* scratch(const Shape& shape) {
-    return uploaded(std::vector<float>(math.scratch_count(shape), NAN));
+    return unset(math.scratch_count(shape));
   }
 
   std::vector<std::vector<double>> contents() const {
@@ -223,12 +227,78 @@ void check_layers(const KernelCheck& all, int channels) {
   });
 }
 
+// Few table rows, so that each is named hundreds of times, and one that no id names.
+Lookup made_lookup(Arrays& on, FloatFormat format) {
+  Lookup lookup{701, 3, 7, 5, 9, Combiner::mean, format};
+  std::vector<std::int32_t> ids(lookup.samples * lookup.slots);
+  for (std::size_t i = 0; i < ids.size(); ++i)
+    ids[i] = static_cast<std::int32_t>(RandomStream{}.below(i, lookup.table_rows)) - 1;
+  std::vector<std::int32_t> order(ids.size());
+  std::vector<std::int32_t> counts;
+  sort_ids(ids, lookup.table_rows, order.data(), counts);
+  lookup.ids = on.uploaded(ids);
+  lookup.order = on.uploaded(order);
+  return lookup;
+}
+
+void check_clicks(const KernelCheck& all, FloatFormat format) {
+  const bool half = format == FloatFormat::f16;
+  const auto check = [&](std::string_view name, const std::function<void(Arrays&, ClickMath&)>& run) {
+    all(fmt::format("{} in {}", name, half ? "f16" : "f32"), half ? f16_tolerance : fp32_tolerance,
+        [&](Arrays& on) { run(on, on.math.clicks()); });
+  };
+  constexpr std::size_t count = 1103;
+  check("rescale and column copy", [&](Arrays& on, ClickMath& math) {
+    math.rescale(0.3F, on.floats(1, 2, 3), format, on.floats(count), on.floats(count), count);
+    math.copy_column(format, on.floats(3 * count), 3, on.floats(5 * count), 5, count);
+  });
+  check("bias and dropout", [&](Arrays& on, ClickMath& math) {
+    math.finish_dense({count, 5}, {Activation::relu, {0.3F, {7}}, format}, on.floats(5), on.floats(5 * count));
+  });
+  check("embedding gather", [&](Arrays& on, ClickMath& math) {
+    const Lookup lookup = made_lookup(on, format);
+    for (const Write write : {Write::overwrite, Write::add})
+      math.gather(lookup, on.floats(lookup.table_rows * lookup.width), on.floats(lookup.samples * lookup.stride),
+                  write);
+  });
+  check("embedding scatter", [&](Arrays& on, ClickMath& math) {
+    const Lookup lookup = made_lookup(on, format);
+    math.scatter(lookup, on.floats(lookup.samples * lookup.stride), on.floats(lookup.table_rows * lookup.width),
+                 on.unset(math.scatter_scratch_count(lookup)));
+  });
+  if (half) return;
+  check("binary cross-entropy", [&](Arrays& on, ClickMath& math) {
+    const auto* labels = reinterpret_cast<std::int32_t*>(on.elements(DType::i32, count, 0, 1.9).data);
+    math.binary_cross_entropy(count, on.floats(count, -4, 4), labels, on.floats(count, 0, 1e-3), on.floats(2),
+                              on.unset(math.loss_scratch_count(count)));
+  });
+}
+
+void check_updates(const KernelCheck& check, bool overflows) {
+  check(overflows ? "optimizers after an overflow" : "SGD, RMSprop and FTRL", fp32_tolerance, [&](Arrays& on) {
+    constexpr std::size_t count = 1103;
+    auto* state = reinterpret_cast<LossScaleState*>(on.floats(sizeof(LossScaleState) / sizeof(float)));
+    on.device.write<LossScaleState>(state, std::vector<LossScaleState>{{.scale = 4}});
+    std::vector<float> tested(count, 1);
+    if (overflows) tested[count - 2] = INFINITY;
+    const auto update = [&] { return Update{on.floats(count), on.floats(count), count, state}; };
+    UpdateMath& math = on.math.updates();
+    math.check_finite(on.uploaded(tested), count, state);
+    math.sgd(0.1F, update());
+    math.rmsprop({0.1F, 0.9F, 1e-7F}, update(), on.floats(count, 0.1, 1));
+    math.ftrl({0.5F, 0.01F, 0.02F}, update(), on.floats(count, 0.1, 1), on.floats(count));
+    math.adjust_loss_scale(1, state);
+  });
+}
+
 }  // namespace
 
 void self_check_kernels(Device& device, MathMode mode) {
   const KernelCheck check(device);
   for (std::size_t type = 0; type < EnumNames<DType>::names.size(); ++type)
     check_buckets(check, static_cast<DType>(type));
+  for (const FloatFormat format : {FloatFormat::f32, FloatFormat::f16}) check_clicks(check, format);
+  for (const bool overflows : {false, true}) check_updates(check, overflows);
   const double tolerance = mode == MathMode::tf32 ? tf32_tolerance : fp32_tolerance;
   for (const int channels : {5, 20}) {  // kernels take a multiple of four channels another way
     check_layers(check, channels);
