@@ -71,7 +71,12 @@ struct Plot {
   std::string name;  // of its files: safe, and unique in the document
 };
 
-using Block = std::variant<Note, Table, Plot>;
+struct ImageStrip {
+  std::string title;
+  SampleImages images;
+};
+
+using Block = std::variant<Note, Table, Plot, ImageStrip>;
 
 struct Section {
   std::string title;

@@ -34,6 +34,8 @@ figure { display: inline-block; vertical-align: top; width: calc(50% - 16px); mi
          margin: 1em 16px 0 0; break-inside: avoid; }
 figure svg { width: 100%; height: auto; }
 figcaption { font-size: 12px; color: #57606a; text-align: right; }
+.sample { display: inline-block; margin: 0 8px 8px 0; text-align: center; }
+.sample svg { display: block; width: 84px; background: black; }
 @media print { nav, figcaption { display: none; } }
 </style>
 )";
@@ -84,6 +86,24 @@ std::string html_of(const Plot& plot, const Drawings& drawings) {
   const std::string_view svg = found->second;
   return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}.svg</figcaption></figure>)", escaped(plot.title),
                      svg.substr(svg.find("<svg")), plot.name);
+}
+
+// One path of one-pixel strokes for each grey level but black.
+std::string html_of(const ImageStrip& strip, const Drawings& /*drawings*/) {
+  const auto& [side, pixels, labels] = strip.images;
+  std::string html = fmt::format("<p><b>{}</b></p>\n<div>", escaped(strip.title));
+  for (std::size_t image = 0; image < labels.size(); ++image) {
+    std::map<int, std::string> strokes;
+    for (std::int64_t at = 0; at < side * side; ++at) {
+      if (const int level = pixels[image * side * side + at])
+        strokes[level] += fmt::format("M{} {}h1", at % side, at / side);
+    }
+    html += fmt::format(R"(<span class="sample"><svg viewBox="0 -0.5 {0} {0}" shape-rendering="crispEdges">)", side);
+    for (const auto& [level, path] : strokes)
+      html += fmt::format(R"(<path stroke="#{0:02x}{0:02x}{0:02x}" d="{1}"/>)", level, path);
+    html += fmt::format("</svg>{}</span>\n", labels[image]);
+  }
+  return html + "</div>\n";
 }
 
 }  // namespace

@@ -203,6 +203,7 @@ TrainingSummary summarise(const Run& run, const Generation& generation, const Tr
   if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
   summary.epochs = training.epochs;
   summary.evaluations = training.evaluations;
+  summary.sample_images = training.sample_images;
   return summary;
 }
 

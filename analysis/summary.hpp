@@ -86,6 +86,7 @@ struct TrainingSummary : Result {
   std::vector<CurvePoint> curve;  // at most 200 points
   std::vector<EpochRecord> epochs;
   std::vector<Evaluation> evaluations;
+  SampleImages sample_images;
 
   // At the median step.
   std::optional<Estimate> samples_per_second() const;

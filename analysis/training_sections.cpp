@@ -163,6 +163,38 @@ void add_learning_plot(Section& section, const Points& points, const Labels& lab
   if (recorded) section.add(workload + " " + metric, std::move(plot));
 }
 
+// For the runs that were evaluated more than once: `metric` after each epoch, as a plot and a table.
+void add_epoch_results(Section& section, const Points& all, const Labels& labels, const std::string& metric,
+                       const std::string& title) {
+  const Points points = select_if(all, [&](const TrainingPoint& point) {
+    return point.evaluations.size() > 1 && point.evaluations[0].metrics.contains(metric);
+  });
+  if (points.empty()) return;
+  const std::string& workload = points.front()->workload;
+  Plot plot{fmt::format("{} {} by epoch", workload, title), labels.shared(), {"Epoch", Scale::ranks}, {title}};
+  Table table{fmt::format("The {} after each epoch", title), {{"epoch"}}};
+  std::map<std::int64_t, std::vector<std::string>> rows;
+  for (const TrainingPoint* point : points) {
+    Series& series = plot.series.emplace_back(Series{run_label(*point, labels)});
+    table.columns.push_back({series.label + bracketed(point->marks)});
+    for (const Evaluation& evaluation : point->evaluations) {
+      const auto epoch = std::find_if(point->epochs.begin(), point->epochs.end(),
+                                      [&](const EpochRecord& one) { return one.end_step == evaluation.step; });
+      const auto value = evaluation.metrics.find(metric);
+      if (epoch == point->epochs.end() || value == evaluation.metrics.end()) continue;
+      series.points.push_back({static_cast<double>(epoch->epoch), exactly(value->second), point->marks});
+      rows.try_emplace(epoch->epoch, points.size() + 1).first->second[plot.series.size()] =
+          fmt::format("{:.4f}", value->second);
+    }
+  }
+  for (auto& [epoch, row] : rows) {
+    row[0] = std::to_string(epoch);
+    table.rows.push_back(std::move(row));
+  }
+  section.add(workload + " " + title + " by epoch", std::move(plot));
+  section.add(std::move(table));
+}
+
 Table learning_table(const Points& points, const Labels& labels) {
   std::set<std::string> metrics;
   for (const TrainingPoint* point : points) {
@@ -195,7 +227,8 @@ void add_summary_rows(Table& table, const ScalingCurve& curve) {
     table.rows.push_back({measured.workload, measured.data_name, std::to_string(measured.layout.ranks),
                           std::to_string(measured.layout.nodes), time_cell(measured),
                           median_cell(measured.samples_per_second()), efficiency_cell(point), base,
-                          metric_cell(measured, "test_accuracy"), curve.label, listed(point.marks)});
+                          metric_cell(measured, "test_accuracy"), metric_cell(measured, "map_at_12"), curve.label,
+                          listed(point.marks)});
   }
 }
 
@@ -212,6 +245,7 @@ void report_training(const Study& study, Section& summary, std::vector<Section>&
                 {"efficiency"},
                 {"base", text},
                 {"test accuracy"},
+                {"MAP@12"},
                 {"settings", text},
                 {"marks", Column::Kind::marks}}};
   for (const Points& points : by_workload(study)) {
@@ -231,6 +265,12 @@ void report_training(const Study& study, Section& summary, std::vector<Section>&
     Table phases = add_phases_plot(section, points, labels);
     add_learning_plot(section, points, labels, "loss");
     add_learning_plot(section, points, labels, "accuracy");
+    add_epoch_results(section, points, labels, "test_accuracy", "test accuracy");
+    add_epoch_results(section, points, labels, "map_at_12", "MAP@12");
+    if (!first.sample_images.labels.empty()) {
+      section.blocks.emplace_back(
+          ImageStrip{"The first training images of " + first.data_name + ", with their labels", first.sample_images});
+    }
     for (const ScalingCurve& curve : curves) {
       section.add(scaling_table(curve));
       add_summary_rows(digest, curve);

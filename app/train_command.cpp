@@ -135,6 +135,7 @@ class TrainCommand final : public LaunchedCommand {
     record().options.insert({{"batch", std::to_string(workload.batch)},
                              {"warmup", std::to_string(session.trainer.warmup)},
                              {"steps-per-epoch", std::to_string(workload.steps_per_epoch)}});
+    for (const std::string& name : given_.options_of_other_workloads()) record().options.erase(name);
     std::vector<std::string>& marks = record().marks;
     const bool synthetic_clicks = options.kind == WorkloadKind::wide_deep && workload.training_data->info().synthetic;
     if (synthetic_clicks && std::find(marks.begin(), marks.end(), "synthetic") == marks.end())

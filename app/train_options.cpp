@@ -92,11 +92,18 @@ Path TrainOptions::apply_config(const Path& file) const {
   return file;
 }
 
+std::vector<std::string> TrainOptions::options_of_other_workloads() const {
+  std::vector<std::string> names;
+  for (const auto& [name, restriction] : restrictions_) {
+    if (std::count(restriction.kinds.begin(), restriction.kinds.end(), kind_) == 0) names.push_back(name);
+  }
+  return names;
+}
+
 void TrainOptions::validate() const {
   const WorkloadOptions options = workload();
-  for (const auto& [name, restriction] : restrictions_) {
-    const auto& [kinds, usual] = restriction;
-    if (table_.find(name).get() != usual && std::find(kinds.begin(), kinds.end(), options.kind) == kinds.end()) {
+  for (const std::string& name : options_of_other_workloads()) {
+    if (table_.find(name).get() != restrictions_.at(name).usual) {
       throw bad_input("{} does not apply to {}", name, name_of(options.kind));
     }
   }

@@ -23,6 +23,8 @@ class TrainOptions {
   WorkloadOptions workload() const;
   TrainerOptions trainer() const;
 
+  std::vector<std::string> options_of_other_workloads() const;
+
   EngineOptions& engine() { return trainer_.engine; }
   Compression& compression() { return trainer_.plan.compression; }
   int replicas() const { return replicas_; }

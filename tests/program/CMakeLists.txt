@@ -8,3 +8,4 @@ add_dependencies(program_support faults gradgauge)
 
 gradgauge_test(bench_program SOURCES bench_test.cpp LINKS program_support)
 gradgauge_test(train_program SOURCES train_test.cpp LINKS program_support ZLIB::ZLIB)
+gradgauge_test(workloads_program SOURCES workloads_test.cpp LINKS program_support ZLIB::ZLIB)
