@@ -173,7 +173,8 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
                       is_list ? point.tensors : 0);
   };
   std::string ring_finding;
-  for (const Points& points : group_by(select_all(study.cases), topic)) {
+  const Points collectives = select_if(select_all(study.cases), [](const auto& point) { return !point.is_pipeline(); });
+  for (const Points& points : group_by(collectives, topic)) {
     const BenchPoint& first = *points.front();
     Section section{first.operation};
     if (first.operation == "join") {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/conditions.hpp"
+#include "analysis/feeding.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/study.hpp"
 #include "analysis/wording.hpp"
@@ -21,7 +22,10 @@ std::string text_of(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
 
 Json median_or_null(const std::optional<Estimate>& estimate) { return estimate ? Json(estimate->median) : Json(); }
 
@@ -37,6 +41,7 @@ Json common_fields(const std::string& case_name, const Result& result) {
       object["confidence"] = ms.confidence;
     }
   }
+  if (result.layout.data_workers() > 0) object["data_workers"] = result.layout.data_workers();
   object["marks"] = result.marks;
   object["name"] = result.name;
   object["settings"] = result.settings;
@@ -53,6 +58,7 @@ Json object_of(const BenchSummary& summary) {
   object["tensors"] = summary.tensors;
   object["buckets"] = summary.buckets;
   object["iterations"] = summary.iterations;
+  if (summary.is_pipeline()) object["images_per_s"] = median_or_null(summary.images_per_second());
   return object;
 }
 
@@ -83,6 +89,18 @@ Json pooled_object_of(const Point<Summary>& point) {
   return object;
 }
 
+Json object_of(const Feeding& feeding) {
+  return {{"bound", or_null(feeding.is_input_bound())},
+          {"wait_share", feeding.wait_share},
+          {"lost_share", or_null(feeding.lost_share)},
+          {"predicted_samples_per_s", or_null(feeding.wanted_rate)},
+          {"predicted_workers", or_null(feeding.workers_needed())},
+          {"worker_images_per_s", or_null(feeding.worker_rate)},
+          {"worker_threads", feeding.worker_threads},
+          {"basis", feeding.basis},
+          {"marks", feeding.marks}};
+}
+
 Json object_of(const ScalingCurve& curve) {
   Json points = Json::array();
   for (const ScalingPoint& point : curve.points) {
@@ -109,6 +127,9 @@ Json object_of(const Launch& launch, const Study& study) {
 
 void add_gbench_rates(Json& row, const BenchSummary& summary, double mean_seconds) {
   row["iterations"] = summary.iterations;
+  if (summary.is_pipeline()) {
+    row["items_per_second"] = static_cast<double>(summary.tensors) * summary.layout.workers / mean_seconds;
+  }
   if (summary.algbw()) row["bytes_per_second"] = static_cast<double>(summary.bytes) / mean_seconds;
 }
 
@@ -185,7 +206,10 @@ std::string report_json(const Study& study) {
   Json report{{"format", "gradgauge-report"}, {"format_version", 1}};
   for (const char* list : {"results", "scaling", "systems", "files", "unreadable"}) report[list] = Json::array();
   for (const BenchPoint& point : study.cases) report["results"].push_back(pooled_object_of(point));
-  for (const TrainingPoint& point : study.trainings) report["results"].push_back(pooled_object_of(point));
+  for (const TrainingPoint& point : study.trainings) {
+    Json& result = report["results"].emplace_back(pooled_object_of(point));
+    result["input"] = point.timing ? object_of(judge_feeding(study, point)) : Json();
+  }
   for (const auto& workload : by_workload(study)) {
     for (const ScalingCurve& curve : scaling_curves(workload)) report["scaling"].push_back(object_of(curve));
   }

@@ -158,6 +158,7 @@ Document make_report(const Study& study) {
   std::vector<Section>& sections = document.sections;
   report_problems(study, summary, sections);
   report_training(study, summary, sections);
+  report_input(study, summary, sections);
   report_benchmarks(study, summary, sections);
   sections.push_back(provenance_section(study));
   sections.push_back(method_section(marks));

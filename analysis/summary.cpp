@@ -100,6 +100,17 @@ std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ran
   return curve;
 }
 
+// Ranks of one node with the same affinity share its CPUs.
+double least_cpus_per_rank(const Generation& generation) {
+  std::map<std::pair<int, std::string>, int> sharers;
+  for (std::size_t rank = 0; rank < generation.timed_ranks(); ++rank) {
+    ++sharers[{generation.ranks[rank].node, generation.ranks[rank].affinity}];
+  }
+  std::set<double> shares;
+  for (const auto& [place, ranks] : sharers) shares.insert(static_cast<double>(cpus_in(place.second).size()) / ranks);
+  return shares.empty() ? 0 : *shares.begin();
+}
+
 }  // namespace
 
 Marks united(Marks marks, const Marks& more) {
@@ -128,7 +139,8 @@ Layout layout_of(const Generation& generation) {
 }
 
 std::optional<Estimate> BenchSummary::algbw() const {
-  if (!timing || timing->seconds.low <= 0 || layout.ranks < 2 || bytes == 0 || case_name == "join") return std::nullopt;
+  if (!timing || timing->seconds.low <= 0 || layout.ranks < 2 || bytes == 0 || case_name == "join" || is_pipeline())
+    return std::nullopt;
   return inverted(timing->seconds, static_cast<double>(bytes) / 1e9);
 }
 
@@ -136,6 +148,11 @@ std::optional<Estimate> BenchSummary::busbw() const {
   const std::optional<Estimate> bandwidth = algbw();
   if (!bandwidth || operation == "broadcast") return bandwidth;
   return scaled(*bandwidth, 2.0 * (layout.ranks - 1) / layout.ranks);
+}
+
+std::optional<Estimate> BenchSummary::images_per_second() const {
+  if (!is_pipeline() || !timing || timing->seconds.low <= 0 || tensors <= 0 || layout.workers == 0) return std::nullopt;
+  return inverted(timing->seconds, static_cast<double>(tensors) * layout.workers);
 }
 
 std::optional<Estimate> TrainingSummary::samples_per_second() const {
@@ -201,6 +218,7 @@ TrainingSummary summarise(const Run& run, const Generation& generation, const Tr
   }
   summary.curve = curve_of(training, ranks);
   if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
+  summary.cpus_per_rank = least_cpus_per_rank(generation);
   summary.epochs = training.epochs;
   summary.evaluations = training.evaluations;
   summary.sample_images = training.sample_images;

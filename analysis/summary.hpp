@@ -25,6 +25,7 @@ struct Layout {
   int nodes = 0;
   int workers = 0;
   std::vector<int> ranks_per_node;  // largest first; one entry when all nodes have the same
+  int data_workers() const { return ranks - workers; }
   bool operator==(const Layout&) const = default;
   bool operator<(const Layout& other) const;  // by ranks first
 };
@@ -58,6 +59,9 @@ struct BenchSummary : Result {
   // In GB/s, with GB = 1e9. None without `timing`, and none on one rank or for no bytes, where nothing moves.
   std::optional<Estimate> algbw() const;
   std::optional<Estimate> busbw() const;
+
+  bool is_pipeline() const { return operation == "pipeline"; }
+  std::optional<Estimate> images_per_second() const;  // of a pipeline case, and of all ranks together
 };
 
 // Means over a stretch of steps and over all samples of all ranks.
@@ -87,6 +91,7 @@ struct TrainingSummary : Result {
   std::vector<EpochRecord> epochs;
   std::vector<Evaluation> evaluations;
   SampleImages sample_images;
+  double cpus_per_rank = 0;  // the least that a training rank had to itself; 0 if the file does not say
 
   // At the median step.
   std::optional<Estimate> samples_per_second() const;

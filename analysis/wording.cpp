@@ -86,7 +86,7 @@ std::string describe(const Layout& layout) {
   std::string text = counted(layout.ranks, "rank");
   if (layout.ranks > 1) text += " on " + counted(layout.nodes, "node");
   if (layout.ranks_per_node.size() > 1) text += " (" + uneven_layout(layout) + ")";
-  if (layout.workers != layout.ranks) text += ", " + counted(layout.workers, "worker");
+  if (layout.workers != layout.ranks) text += ", including " + counted(layout.data_workers(), "data worker");
   return text;
 }
 

@@ -13,6 +13,7 @@
 #include "collectives/launch.hpp"
 #include "collectives/nccl/nccl_transport.hpp"
 #include "core/clock.hpp"
+#include "core/units.hpp"
 #include "kernels/gpu.hpp"
 #include "store/hdf5.hpp"
 
@@ -83,18 +84,6 @@ std::string field_of(const Path& file, std::string_view key = "") {
       return line.substr(std::min(line.size(), line.find_first_not_of(" \t", line.find(':') + 1)));
   }
   return "";
-}
-
-// The numbers of a list such as 0-3,8.
-std::set<int> cpus_in(const std::string& list) {
-  std::set<int> cpus;
-  std::istringstream in(list);
-  for (int first = 0; in >> first; in.ignore()) {
-    int last = first;
-    if (in.peek() == '-') in.ignore() >> last;
-    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
-  }
-  return cpus;
 }
 
 // A machine is one running kernel: containers and network namespaces on it share its CPUs, whatever their names.

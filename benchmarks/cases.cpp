@@ -31,12 +31,6 @@ std::string type_of(const std::vector<TensorSpec>& tensors) {
   return std::string(std::any_of(tensors.begin(), tensors.end(), differs) ? "mixed" : name_of(tensors[0].type));
 }
 
-// Records a setting, and puts it in the name unless it has its usual value.
-void note(CaseSpec& spec, const std::string& key, std::string_view value, std::string_view usual = "") {
-  spec.record.settings[key] = value;
-  if (value != usual) spec.record.name += fmt::format("/{}:{}", key, value);
-}
-
 void note_bytes(CaseSpec& spec, const std::string& key, std::size_t bytes, std::string_view usual = "") {
   note(spec, key, exact_bytes(bytes), usual);
   spec.record.settings[key] = std::to_string(bytes);
@@ -166,6 +160,11 @@ class Expansion {
 };
 
 }  // namespace
+
+void note(CaseSpec& spec, const std::string& key, std::string_view value, std::string_view usual) {
+  spec.record.settings[key] = value;
+  if (value != usual) spec.record.name += fmt::format("/{}:{}", key, value);
+}
 
 std::optional<TensorList> parse_tensor_pattern(std::string_view text) {
   const std::size_t cross = text.find_first_not_of("0123456789");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/experiment.hpp"
 #include "collectives/reducer.hpp"
 #include "store/run.hpp"
 
@@ -66,7 +67,12 @@ struct CaseSpec {
   Reduction reduction = Reduction::sum;
   std::optional<int> root;     // of a broadcast
   std::vector<int> rounds_of;  // by rank; empty for one round on each
+  // For a case that is no collective, in place of all but the record. Every rank calls it, once for each repetition.
+  std::function<std::shared_ptr<Experiment>(Group&, Device&)> set_up;
 };
+
+// Records a setting, and puts it in the name unless it has its usual value.
+void note(CaseSpec& spec, const std::string& key, std::string_view value, std::string_view usual = "");
 
 // Throws for a sweep that is empty, too large or impossible on `ranks` ranks.
 std::vector<CaseSpec> expand_sweep(const Sweep& sweep, int ranks);

@@ -14,12 +14,13 @@ constexpr double most_iterations = 1e6;
 // A run file is rewritten after each case, so it keeps at most 1000 samples a rank, and fewer on many ranks.
 std::int64_t sample_cap(int ranks) { return std::clamp<std::int64_t>((1 << 18) / ranks, 32, 1000); }
 
-double iterate(Group& group, Trial& trial) {
+double iterate(Group& group, Experiment& trial) {
   double seconds = 0;
   trial.prepare();
   {
     const Watchdog::Wait wait(group.watchdog(), trial.name());
     group.barrier();
+    trial.lead_in();
     const double start = now();
     trial.run();
     seconds = now() - start;
@@ -28,7 +29,7 @@ double iterate(Group& group, Trial& trial) {
   return seconds;
 }
 
-double wall_seconds_of(Group& group, Trial& trial, std::int64_t iterations) {
+double wall_seconds_of(Group& group, Experiment& trial, std::int64_t iterations) {
   const double start = now();
   for (std::int64_t i = 0; i < iterations; ++i) iterate(group, trial);
   std::array<std::int64_t, 1> nanoseconds{static_cast<std::int64_t>((now() - start) * 1e9) + 1};
@@ -38,7 +39,7 @@ double wall_seconds_of(Group& group, Trial& trial, std::int64_t iterations) {
 
 }  // namespace
 
-std::int64_t warm_up(Group& group, Trial& trial, const Duration& duration) {
+std::int64_t warm_up(Group& group, Experiment& trial, const Duration& duration) {
   iterate(group, trial);  // forms the connections, so it says nothing of the others
   double each = 0;
   double spent = 0;
@@ -51,7 +52,7 @@ std::int64_t warm_up(Group& group, Trial& trial, const Duration& duration) {
   return duration.iterations.value_or(std::clamp(duration.seconds / each, fewest_iterations, most_iterations));
 }
 
-BenchCase measure(Group& group, Trial& trial, std::int64_t iterations) {
+BenchCase measure(Group& group, Experiment& trial, std::int64_t iterations) {
   const std::int64_t kept = std::min(iterations, sample_cap(group.size()));
   std::vector<float> own(kept);
   for (std::int64_t i = 0; i < iterations; ++i) own[i * kept / iterations] = static_cast<float>(iterate(group, trial));

@@ -15,9 +15,9 @@ struct Duration {
 };
 
 // Runs untimed iterations, and returns how many timed ones fit the duration: the same number on every rank.
-std::int64_t warm_up(Group& group, Trial& trial, const Duration& duration);
+std::int64_t warm_up(Group& group, Experiment& trial, const Duration& duration);
 
 // Times and checks `iterations`. Every rank gets the count of wrong elements, and rank 0 all ranks' samples.
-BenchCase measure(Group& group, Trial& trial, std::int64_t iterations);
+BenchCase measure(Group& group, Experiment& trial, std::int64_t iterations);
 
 }  // namespace gradgauge

@@ -121,7 +121,9 @@ class Runner {
   }
 
   void repeat(const CaseSpec& spec, benchmark::State& state) {
-    Trial trial(group_, device_, spec);
+    const std::shared_ptr<Experiment> experiment =
+        spec.set_up ? spec.set_up(group_, device_) : std::make_shared<Trial>(group_, device_, spec);
+    Experiment& trial = *experiment;
     // The library's aggregates take it that all repetitions have equally many iterations.
     const std::int64_t iterations = iterations_.emplace(&spec, warm_up(group_, trial, options_.duration)).first->second;
     while (state.KeepRunningBatch(iterations)) {

@@ -9,22 +9,17 @@
 
 namespace gradgauge {
 
-// One case, set up on this rank. An iteration is prepare(), run() and check(), of which only run() is timed.
-// Making and destroying one are collective.
-class Trial {
+// A case of the collectives. Making and destroying one are collective.
+class Trial final : public Experiment {
  public:
   Trial(Group& group, Device& device, const CaseSpec& spec);
 
-  void prepare();  // writes values that differ from the last iteration's
-  void run();
-  void check();  // every element, for equality
+  void prepare() override;  // writes values that differ from the last iteration's
+  void run() override;
+  void check() override;  // every element, for equality
 
-  const std::string& name() const { return spec_.record.name; }
-  std::int64_t wrong() const { return wrong_; }  // elements on this rank, so far
-  const std::string& first_fault() const { return first_fault_; }
-
-  // The case's record with its sizes filled in.
-  BenchCase describe() const;
+  const std::string& name() const override { return spec_.record.name; }
+  BenchCase describe() const override;
 
  private:
   void submit(Reducer& reducer) const;
@@ -41,8 +36,6 @@ class Trial {
   std::vector<std::map<DType, CheckPattern>> expected_;  // by round
   std::size_t iteration_ = 0;
   int joined_last_ = 0;
-  std::int64_t wrong_ = 0;
-  std::string first_fault_;
 };
 
 }  // namespace gradgauge

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
 #include "core/error.hpp"
 
@@ -68,6 +69,18 @@ std::string readable_bytes(double bytes) {
   std::size_t power = 0;
   for (; bytes >= 1024 && power + 1 < byte_units.size(); ++power) bytes /= 1024;
   return fmt::format("{:.{}f} {}", bytes, bytes == std::floor(bytes) ? 0 : 1, byte_units.at(power));
+}
+
+std::set<int> cpus_in(const std::string& list) {
+  constexpr int highest_cpu = 1 << 16;  // a damaged run file may say anything
+  std::set<int> cpus;
+  std::istringstream in(list);
+  for (int first = 0; in >> first; in.ignore()) {
+    int last = first;
+    if (in.peek() == '-') in.ignore() >> last;
+    for (int cpu = std::max(first, 0); cpu <= std::min(last, highest_cpu); ++cpu) cpus.insert(cpu);
+  }
+  return cpus;
 }
 
 }  // namespace gradgauge

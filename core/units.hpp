@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -21,5 +22,8 @@ std::string exact_bytes(std::uint64_t bytes);
 
 // Rounded, for reading: 89.9 MiB.
 std::string readable_bytes(double bytes);
+
+// The numbers of a list such as 0-3,8.
+std::set<int> cpus_in(const std::string& list);
 
 }  // namespace gradgauge

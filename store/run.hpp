@@ -32,14 +32,16 @@ struct RankRecord {
 // One repetition of one microbenchmark case.
 struct BenchCase {
   std::string name;       // in full: allreduce/vgg16/algorithm:auto/fusion:inplace/threshold:25MiB
-  std::string operation;  // allreduce, broadcast or join
+  std::string operation;  // allreduce, broadcast, join or pipeline
   // "size" for one tensor of a size sweep, or a tensor list's name. For join: latency, step or drain.
+  // For pipeline: a filter, local or service.
   std::string subject;
   // Those that apply of: device, algorithm, fusion, threshold (bytes), dtype, op, compression, segment (bytes),
   // overlap, root, and for join: tensors, joined (ranks), steps (of the longest rank), divisor.
+  // For pipeline: data-threads, image-size, batch, filter-repeats, data-workers.
   TextMap settings;
-  std::int64_t bytes = 0;  // of one rank's tensors, uncompressed, over all rounds of an iteration
-  std::int64_t tensors = 0;
+  std::int64_t bytes = 0;    // of one rank's tensors, uncompressed, over all rounds of an iteration
+  std::int64_t tensors = 0;  // for pipeline, the images that one rank gets in an iteration
   std::int64_t buckets = 0;
   std::int64_t iterations = 0;  // timed and checked; `seconds` keeps an evenly spaced sample of them
   std::int64_t wrong = 0;       // elements, over all ranks. With any, no figure may be derived from the case

@@ -1,0 +1,20 @@
+// The cases of `bench pipeline`. A case's `tensors` are the images that one rank gets in an iteration.
+#pragma once
+
+#include <vector>
+
+#include "benchmarks/cases.hpp"
+#include "data/service.hpp"
+
+namespace gradgauge {
+
+// The fewest CPUs that any rank has to itself, and at least 1. Collective.
+int least_cpus_per_rank(Group& group);
+
+// Each filter alone, and the whole local pipeline, on each number of threads.
+std::vector<CaseSpec> local_pipeline_cases(const ServiceSettings& settings, const std::vector<int>& thread_counts);
+
+// `source` is this rank's from a service with these settings, on a CPU. It must be new, and outlive the case.
+CaseSpec service_pipeline_case(const ServiceSettings& settings, int rank, BatchSource& source);
+
+}  // namespace gradgauge
