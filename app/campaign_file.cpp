@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "app/command.hpp"
 #include "app/yaml.hpp"
@@ -81,6 +82,11 @@ void take_option(const YamlEntry& given, const OptionTable& options, Case& entry
     entry.arguments.push_back(fmt::format("--{}{}", option.name, option.get() == "on" ? "" : "=false"));
   }
   if (option.name == "root") entry.root = std::stoi(option.get());
+  if (option.name == "data-workers") entry.data_workers = std::stoi(option.get());
+  if (option.name == "data-threads") {
+    std::istringstream counts(option.get());  // a list, for bench
+    for (int count = 0; counts >> count; counts.ignore()) entry.data_threads = std::max(entry.data_threads, count);
+  }
 }
 
 // The options that all points of a case share. Those of a `config` file are copied in, so that the job script shows

@@ -121,9 +121,11 @@ void read_environment(const YamlNode& map, Site& site) {
 Site read_site(const Path& file) {
   const YamlNode root = read_yaml(file);
   if (root.kind() == YamlNode::Kind::empty) throw root.error("the site file has no settings");
-  root.allow_only({"partition", "account", "mpi", "ranks-per-node", "threads-per-rank", "cpus-per-rank",
-                   "gpus-per-node", "exclusive", "one-at-a-time", "program", "modules", "setup", "environment",
-                   "sbatch", "report-sbatch", "srun"});
+  root.allow_only(
+      {"partition",     "account",   "mpi",           "ranks-per-node", "threads-per-rank", "cpus-per-rank",
+       "gpus-per-node", "exclusive", "one-at-a-time", "program",        "modules",          "setup",
+       "environment",   "sbatch",    "report-sbatch", "srun",           "data-partition",   "data-workers-per-node",
+       "data-sbatch",   "data-srun"});
   Site site;
   const auto read = [&](std::string_view key, auto& target, const auto& codec) {
     const auto value = root.find(key);
@@ -141,6 +143,8 @@ Site read_site(const Path& file) {
   read("ranks-per-node", site.ranks_per_node, as_integer(1, most_per_node));
   read("threads-per-rank", site.threads_per_rank, as_integer(1, most_per_node));
   read("cpus-per-rank", site.cpus_per_rank, as_integer(site.threads_per_rank, most_per_node));
+  read("data-partition", site.data_partition, as_line);
+  read("data-workers-per-node", site.data_workers_per_node, as_integer(1, most_per_node));
   read("exclusive", site.exclusive, as_switch());
   read("one-at-a-time", site.one_at_a_time, as_switch());
   read("program", site.program, as_path(""));
@@ -155,6 +159,8 @@ Site read_site(const Path& file) {
   if (const auto value = root.find("sbatch")) site.sbatch = sbatch_lines(*value);
   if (const auto value = root.find("report-sbatch")) site.report_sbatch = sbatch_lines(*value);
   if (const auto value = root.find("srun")) site.srun = srun_flags(*value);
+  if (const auto value = root.find("data-sbatch")) site.data_sbatch = sbatch_lines(*value);
+  if (const auto value = root.find("data-srun")) site.data_srun = srun_flags(*value);
   return site;
 }
 

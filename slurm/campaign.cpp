@@ -35,11 +35,18 @@ void check_cases(const Campaign& campaign) {
   }
 }
 
+DataNodes data_nodes_of(const Case& entry, const Site& site) {
+  if (entry.data_workers == 0) return {};
+  const int nodes = (entry.data_workers + site.data_workers_per_node - 1) / site.data_workers_per_node;
+  return {nodes, entry.data_workers, (entry.data_workers + nodes - 1) / nodes, entry.data_threads};
+}
+
 std::vector<std::string> arguments_of(const Case& entry, const std::string& launch, const Site& site,
                                       const OutputFolder& folder) {
   std::vector<std::string> arguments = entry.arguments;
   arguments.push_back(fmt::format("--threads={}", entry.threads.value_or(site.threads_per_rank)));
-  if (!entry.device.empty() || site.gpus_per_node > 0) {
+  const bool can_use_gpus = entry.arguments.size() < 2 || entry.arguments[1] != "pipeline";
+  if (!entry.device.empty() || (site.gpus_per_node > 0 && can_use_gpus)) {
     arguments.push_back("--device=" + (entry.device.empty() ? "cuda" : entry.device));
   }
   if (!entry.snapshots.empty()) {
@@ -76,7 +83,8 @@ std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launch
                         .ranks_per_node = ranks > 0 ? ranks : usual_ranks,
                         .cpus_per_rank = std::max(site.cpus_per_rank, entry.threads.value_or(site.threads_per_rank)),
                         .seconds = entry.seconds,
-                        .arguments = arguments_of(entry, name, site, folder)});
+                        .arguments = arguments_of(entry, name, site, folder),
+                        .data = data_nodes_of(entry, site)});
     if (entry.root >= launches.back().ranks()) {
       throw bad_input("{}: root: the job {} has no rank {}", entry.origin, name, entry.root);
     }

@@ -23,6 +23,9 @@ struct Case {
   std::string device;
   Path snapshots;  // a relative one lies in the output folder
 
+  int data_workers = 0;  // among the arguments too. They come on top of the ranks below
+  int data_threads = 1;
+
   int root = 0;  // a rank that the arguments name, and that every launch must have
   std::vector<int> nodes{1};
   std::vector<int> ranks_per_node;  // empty for the site's
@@ -48,6 +51,14 @@ struct OutputFolder {
   static Path run_file(const std::string& job) { return Path("runs") / (job + ".h5"); }
 };
 
+// A job's data workers, on nodes of their own.
+struct DataNodes {
+  int nodes = 0;
+  int workers = 0;
+  int workers_per_node = 1;
+  int cpus_per_worker = 1;
+};
+
 // One start of the program, and one job.
 struct LaunchJob {
   std::string name;  // CASE-nNODES[-rRANKS]-LAUNCH. It stays the same when a campaign gains cases, sizes or launches
@@ -56,8 +67,11 @@ struct LaunchJob {
   int cpus_per_rank = 1;
   std::int64_t seconds = 0;
   std::vector<std::string> arguments;
+  DataNodes data;
 
   int ranks() const { return nodes * ranks_per_node; }
+  int all_ranks() const { return ranks() + data.workers; }
+  int all_nodes() const { return nodes + data.nodes; }
 };
 
 // `text` as part of a file's or job's name: what a shell or Slurm would interpret becomes an underscore.

@@ -48,8 +48,9 @@ CampaignRun::CampaignRun(const Campaign& campaign, Site site, Launcher launcher,
   if (fs::exists(root) && !(fs::is_directory(root) && fs::is_empty(root))) throw folder_in_use(folder_);
   if (launcher_ == Launcher::slurm) {
     // The largest first: if the partition or a quota is too small for them, nothing is submitted.
-    std::stable_sort(launches_.begin(), launches_.end(),
-                     [](const LaunchJob& left, const LaunchJob& right) { return left.nodes > right.nodes; });
+    std::stable_sort(launches_.begin(), launches_.end(), [](const LaunchJob& left, const LaunchJob& right) {
+      return left.all_nodes() > right.all_nodes();
+    });
   }
 }
 
@@ -62,12 +63,12 @@ void CampaignRun::print_plan() const {
   };
   double total = 0;
   const auto job_row = [&](const LaunchJob& launch) {
-    const int nodes = launcher_ == Launcher::slurm ? launch.nodes : 1;
+    const int nodes = launcher_ == Launcher::slurm ? launch.all_nodes() : 1;
     const double hours = node_hours(nodes, launch.seconds);
     total += hours;
     std::string command;
     for (const std::string& word : launch.arguments) command.append(command.empty() ? "" : " ") += shell_quoted(word);
-    row(launch.name, nodes, launch.ranks(), time_limit_text(launch.seconds), fmt::format("{:.2f}", hours), command);
+    row(launch.name, nodes, launch.all_ranks(), time_limit_text(launch.seconds), fmt::format("{:.2f}", hours), command);
   };
   row("job", "nodes", "ranks", "limit", "node-hours", "command");
   for (const LaunchJob& launch : launches_) job_row(launch);

@@ -38,6 +38,19 @@ std::string extra_directives(const Texts& lines) {
   return text;
 }
 
+// Slurm reads what follows `hetjob` as a second request, which starts together with the first.
+std::string data_directives(const LaunchJob& launch, const Site& site) {
+  const DataNodes& data = launch.data;
+  return "# The data workers' nodes.\n#SBATCH hetjob\n" +
+         directive("partition", site.data_partition.empty() ? site.partition : site.data_partition) +
+         directive("account", site.account) + directive("time", time_limit_text(launch.seconds)) +
+         directive("nodes", std::to_string(data.nodes)) +
+         directive("ntasks-per-node", std::to_string(data.workers_per_node)) +
+         directive("cpus-per-task", std::to_string(data.cpus_per_worker)) +
+         (site.exclusive ? "#SBATCH --exclusive\n" : "") + "#SBATCH --no-requeue\n" +
+         extra_directives(site.data_sbatch.value_or(site.sbatch));
+}
+
 std::string prepare(const Site& site, const OutputFolder& folder) {
   std::string text = fmt::format("cd {} || exit 2\n", shell_quoted(folder.root.string()));
   if (!site.modules.empty()) text += "type module >/dev/null 2>&1 || source /etc/profile\n";
@@ -63,7 +76,8 @@ std::string open_mpi_defaults(const LaunchJob& launch) {
   std::string text = "# Let Open MPI run as root, with several threads a rank, and with more ranks than cores.\n";
   for (const auto& [name, value] : defaults) text += fmt::format("export {0}=${{{0}-{1}}}\n", name, value);
   return text + fmt::format("(($(env -u OMP_NUM_THREADS nproc) >= {})) || export OMPI_MCA_mpi_yield_when_idle=1\n",
-                            std::int64_t{launch.ranks()} * launch.cpus_per_rank);
+                            std::int64_t{launch.ranks()} * launch.cpus_per_rank +
+                                std::int64_t{launch.data.workers} * launch.data.cpus_per_worker);
 }
 
 // Words on lines of at most about 100 columns.
@@ -94,6 +108,15 @@ Texts srun_words(const LaunchJob& launch, const Site& site) {
   return words;
 }
 
+// srun numbers the ranks of its second part after those of the first, in one MPI world.
+Texts data_srun_words(const DataNodes& data, const Site& site) {
+  Texts words{":", fmt::format("--ntasks={}", data.workers), fmt::format("--ntasks-per-node={}", data.workers_per_node),
+              fmt::format("--cpus-per-task={}", data.cpus_per_worker)};
+  const Texts& more = site.data_srun ? *site.data_srun : site.srun;
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
 Texts mpirun_words(const LaunchJob& launch) {
   // --foreground lets Ctrl-C through to mpirun.
   return {"timeout",
@@ -102,7 +125,7 @@ Texts mpirun_words(const LaunchJob& launch) {
           std::to_string(launch.seconds),
           "mpirun",
           "-n",
-          std::to_string(launch.ranks())};
+          std::to_string(launch.all_ranks())};
 }
 
 }  // namespace
@@ -128,13 +151,18 @@ std::string launch_script(const LaunchJob& launch, const Site& site, Launcher la
     if (site.exclusive) text += "#SBATCH --exclusive\n";
     // A second start would only refuse the run file of the first.
     text += "#SBATCH --no-requeue\n" + extra_directives(site.sbatch);
+    if (launch.data.workers > 0) text += data_directives(launch, site);
   }
   text += fmt::format("\ntrap 'echo \"{}$?\"' EXIT\n", exit_status_prefix) + prepare(site, folder);
   if (!on_slurm) text += "\n" + open_mpi_defaults(launch);
   Texts program{site.program.string()};
   program.insert(program.end(), launch.arguments.begin(), launch.arguments.end());
-  return text + fmt::format("\n{} \\\n  {}\n", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)),
-                            command_text(program));
+  text += fmt::format("\n{} \\\n  {}", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)),
+                      command_text(program));
+  if (on_slurm && launch.data.workers > 0) {
+    text += fmt::format(" \\\n  {} \\\n  {}", command_text(data_srun_words(launch.data, site)), command_text(program));
+  }
+  return text + "\n";
 }
 
 std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder) {

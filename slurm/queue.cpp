@@ -80,9 +80,10 @@ std::string cancel_command(const std::vector<QueuedJob>& jobs) {
 void wait_for(const std::vector<QueuedJob>& jobs,
               const std::function<void(const QueuedJob&, const std::string& state)>& ended) {
   // A user's SQUEUE_ variables could filter the jobs out, which would look like their end.
+  // %A is the plain id, also of a heterogeneous job, whose %i is 12+0.
   const std::string command = fmt::format(
       "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS; "
-      "squeue --noheader --all --states=all --format='%i %T'{} --jobs={}",
+      "squeue --noheader --all --states=all --format='%A %T'{} --jobs={}",
       cluster_option(jobs), ids_of(jobs, ","));
   std::vector<QueuedJob> waiting = jobs;
   const double start = now();

@@ -28,6 +28,12 @@ struct Site {
   std::vector<std::string> sbatch;                        // lines, as they follow #SBATCH
   std::optional<std::vector<std::string>> report_sbatch;  // in their place, for the report's job
   std::vector<std::string> srun;                          // one argument each
+
+  // The data workers' nodes, which are asked for no GPUs.
+  std::string data_partition;  // empty for `partition`
+  int data_workers_per_node = 1;
+  std::optional<std::vector<std::string>> data_sbatch;  // in place of `sbatch`
+  std::optional<std::vector<std::string>> data_srun;    // in place of `srun`
 };
 
 }  // namespace gradgauge
