@@ -29,6 +29,7 @@ Values average_then_join(Engine& engine, Fusion fusion, int rounds, double value
 }
 
 RANK_TEST(Allreduce, MixedTypesMakeTwoBuckets) {
+  if (!sums_16_bits()) GTEST_SKIP() << "the transport refuses 16-bit sums";
   for_each_engine([](Engine& engine) {
     Reducer reducer(engine, {{"a", {3}, DType::f16}, {"b", {4}}, {"c", {5}, DType::f16}, {"d", {6}}}, {});
     EXPECT_EQ(reducer.plan().buckets.size(), 2U);
@@ -41,6 +42,7 @@ RANK_TEST(Allreduce, MixedTypesMakeTwoBuckets) {
 }
 
 RANK_TEST(Allreduce, AnAverageInHalfPrecisionDoesNotOverflow) {
+  if (!sums_16_bits()) GTEST_SKIP() << "the transport refuses 16-bit sums";
   for_each_engine([](Engine& engine) {
     for (const auto& [type, compression] : {std::pair(DType::f16, Compression::none), {DType::f32, Compression::f16}}) {
       Reducer reducer(engine, {{"a", {9}, type}}, {.compression = compression});
@@ -155,7 +157,7 @@ struct MistakenRank {
   }
 
   const std::unique_ptr<Device> device = test_device();
-  Engine engine{world(), *device, {}};
+  Engine engine{world(), *device, {.transport = {.kind = test_transport()}}};
   const bool odd_one = world().rank() == 1;
 };
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -33,8 +34,17 @@ inline Values get(Device& device, Elements tensor) {
   });
 }
 
+// How buckets leave a GPU in this run of the tests.
+inline TransportKind test_transport() {
+  const char* name = std::getenv("GRADGAUGE_TEST_TRANSPORT");
+  return name != nullptr ? parse_name<TransportKind>(name) : TransportKind::automatic;
+}
+
+inline bool sums_16_bits() { return test_transport() != TransportKind::mpi_direct; }
+
 // The algorithms that differ on this device.
 inline std::vector<Algorithm> algorithms_of(const Device& device) {
+  if (test_transport() == TransportKind::mpi_staged) return {Algorithm::library, Algorithm::shared, Algorithm::ring};
   if (!device.info().is_host) return {Algorithm::library};
   return {Algorithm::automatic, Algorithm::library, Algorithm::shared, Algorithm::ring};
 }
@@ -50,6 +60,7 @@ inline void for_each_layout(const std::function<void(Group&)>& test) {
 
 inline void for_each_engine(const std::function<void(Engine&)>& test, EngineOptions options = {}) {
   const auto device = test_device();
+  options.transport.kind = test_transport();
   for_each_layout([&](Group& group) {
     for (const Algorithm algorithm : algorithms_of(*device)) {
       SCOPED_TRACE(fmt::format("{} on {} nodes", name_of(algorithm), group.placement().nodes));

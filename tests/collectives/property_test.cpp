@@ -56,16 +56,18 @@ void run_scenario(Group& group, Device& device, std::uint64_t seed) {
   Draws shared(seed);
   Draws own(seed * 1000 + group.rank() + 1);
   const std::vector<Algorithm> algorithms = algorithms_of(device);
-  const EngineOptions options{
-      {algorithms[shared.below(algorithms.size())], 256 + shared.up_to_bits(16), 2048 + shared.up_to_bits(20)},
-      shared.below(4) != 0,
-      static_cast<JoinDivisor>(shared.below(2))};
-  const PlanOptions plan{static_cast<Fusion>(shared.below(3)), shared.up_to_bits(20),
-                         shared.below(2) == 0 ? Compression::none : static_cast<Compression>(shared.below(3))};
+  const EngineOptions options{{algorithms[shared.below(algorithms.size())], 256 + shared.up_to_bits(16),
+                               2048 + shared.up_to_bits(20), test_transport()},
+                              shared.below(4) != 0,
+                              static_cast<JoinDivisor>(shared.below(2))};
+  const PlanOptions plan{
+      static_cast<Fusion>(shared.below(3)), shared.up_to_bits(20),
+      shared.below(2) == 0 || !sums_16_bits() ? Compression::none : static_cast<Compression>(shared.below(3))};
   std::vector<TensorSpec> all(shared.below(14));
   for (std::size_t id = 0; id < all.size(); ++id) {
     const Shape shape{static_cast<std::int64_t>(shared.up_to_bits(15)), static_cast<std::int64_t>(1 + shared.below(2))};
     all[id] = {fmt::format("t{}", id), shape, static_cast<DType>(shared.below(2) * shared.below(6))};
+    if (is_16_bit(all[id].type) && !sums_16_bits()) all[id].type = DType::f32;
   }
   std::vector<int> rounds_of(group.size());
   for (int& rounds : rounds_of) rounds = static_cast<int>(shared.below(4));

@@ -1,6 +1,11 @@
 gradgauge_test(data_files SOURCES files_test.cpp fetch_test.cpp LINKS gradgauge::data ZLIB::ZLIB Threads::Threads)
 add_dependencies(data_files_test gradgauge)
-gradgauge_test(data_sources SOURCES sources_test.cpp LINKS gradgauge::data cpu_test_device)
+
+# Built once, and linked with each device.
+add_library(data_source_tests OBJECT sources_test.cpp)
+target_link_libraries(data_source_tests PUBLIC test_support gradgauge::data)
+gradgauge_test(data_sources LINKS data_source_tests cpu_test_device)
+
 gradgauge_test(image_filters SOURCES filters_test.cpp LINKS hwy::hwy LABELS reference)
 gradgauge_test(data_service SOURCES service_test.cpp LINKS gradgauge::data RANKS 2 4)
 

@@ -1,0 +1,198 @@
+// The whole program on simulated GPUs.
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <set>
+#include <span>
+#include <sstream>
+
+#include "tests/data/idx_samples.hpp"
+#include "tests/program/program_support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+struct ShortRun {
+  std::string name;
+  std::string arguments;
+  bool is_slow = false;      // then it runs in every schedule on 2 ranks only, and in the last on 1 and 3
+  bool has_threads = false;  // its ranks are replicas in one process
+};
+
+// Each runs on 1 to 3 ranks in every schedule, and once more, for longer, to count what its steps do.
+const std::vector<ShortRun> workloads{
+    {"mnist_mlp", "train mnist-mlp --data idx --batch 5 --threshold 64KiB"},
+    {"resnet50", "train resnet50 --batch 2", true},
+    {"wide_deep", "train wide-deep --preset small --data clicks.h5 --multi-hot --shards uneven --batch 20"},
+    {"wide_deep_amp", "train wide-deep --preset small --data clicks.h5 --multi-hot --amp --batch 20", true},
+    {"mnist_replicated", "train mnist-replicated --data idx --batch 1", true, true},
+};
+const std::vector<ShortRun> benchmarks{
+    {"allreduce", "bench allreduce --tensors 5x6KiB --fusion off,packed,inplace --threshold 16KiB --dtype f32,bf16"},
+    {"broadcast", "bench broadcast --max-bytes 64KiB --size-factor 16"},
+    {"join", "bench join --tensors 3x6KiB --threshold 8KiB --drain-steps 3"},
+};
+
+constexpr std::array schedules{"eager", "compute-first", "communication-first"};
+
+std::string steps(int count) { return fmt::format(" --warmup 0 --steps {}", count); }
+std::string iterations(int count) {
+  return fmt::format(" --benchmark_min_warmup_time=0 --benchmark_min_time={}x", count);
+}
+
+class Simulated : public ProgramTest {
+ protected:
+  Simulated() { write_idx_set(folder / "idx"); }
+
+  // `settings` are a shell's assignments, in which $rank is the process's own.
+  Outcome on_gpus(int ranks, const std::string& arguments, const std::string& settings = "") const {
+    const char* simulated_program = std::getenv("GRADGAUGE_SIM_PROGRAM");
+    if (simulated_program == nullptr) throw bad_input("GRADGAUGE_SIM_PROGRAM must name gradgauge_simulated");
+    const std::string command = fmt::format(
+        "rank=${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}; exec env GRADGAUGE_SIM_REPORT=1 {} {} {} --device cuda --json",
+        settings, shell_word(simulated_program), arguments);
+    return shell(fmt::format("{} -n {} sh -c {}", shell_word(MPIEXEC), ranks, shell_word(command)), folder.path());
+  }
+
+  static std::vector<nlohmann::json> marked_results_of(const Outcome& outcome) {
+    std::vector<nlohmann::json> results = results_of(outcome);
+    EXPECT_FALSE(results.empty());
+    for (const auto& result : results) EXPECT_TRUE(mentions(result.at("marks").dump(), {"simulated"}));
+    return results;
+  }
+
+  static std::string checksum_of(const Outcome& outcome) {
+    std::string all;
+    for (const auto& result : marked_results_of(outcome)) all += result.at("weights_checksum").get<std::string>();
+    return all;
+  }
+
+  // One line from each rank: the GPUs it used, and its counters.
+  static std::multiset<std::string> reports_of(const Outcome& outcome) {
+    std::multiset<std::string> reports;
+    std::istringstream lines(outcome.err);
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with("simulator report: ")) reports.insert(line);
+    }
+    return reports;
+  }
+
+  static void expect_same_counters(const Outcome& shorter, const Outcome& longer) {
+    marked_results_of(longer);
+    EXPECT_FALSE(reports_of(shorter).empty());
+    EXPECT_EQ(reports_of(shorter), reports_of(longer)) << "a steady step allocates, or waits for the whole device";
+  }
+
+  static std::string in_schedule(const std::string& name) { return "GRADGAUGE_SIM_SCHEDULE=" + name; }
+
+  const std::string mlp = workloads[0].arguments;
+  const std::string one_size = "bench allreduce --max-bytes 4" + iterations(2);
+};
+
+struct Workloads : Simulated, ::testing::WithParamInterface<ShortRun> {
+  Workloads() { run(0, "data generate clicks --preset small --multi-hot --rows 600 --eval-rows 60 --out clicks.h5"); }
+
+  Outcome train(int ranks, int step_count, const std::string& schedule) const {
+    const bool has_threads = GetParam().has_threads;
+    const std::string replicas = has_threads ? fmt::format(" --replicas {}", ranks) : "";
+    return on_gpus(has_threads ? 1 : ranks, GetParam().arguments + replicas + steps(step_count), in_schedule(schedule));
+  }
+};
+struct Benchmarks : Simulated, ::testing::WithParamInterface<ShortRun> {};
+
+TEST_P(Workloads, GiveTheSameBitsInEveryScheduleWithSteadySteps) {
+  for (const int ranks : {1, 2, 3}) {
+    std::set<std::string> checksums;
+    Outcome outcome;
+    for (const char* schedule : std::span(schedules).last(GetParam().is_slow && ranks != 2 ? 1 : schedules.size())) {
+      SCOPED_TRACE(fmt::format("{} ranks, {}", ranks, schedule));
+      outcome = train(ranks, 2, schedule);
+      checksums.insert(checksum_of(outcome));
+    }
+    EXPECT_EQ(checksums.size(), 1U) << "the schedules give different weights on " << ranks << " ranks";
+    if (ranks == 1) expect_same_counters(outcome, train(ranks, 3, schedules.back()));
+  }
+}
+
+TEST_P(Benchmarks, AreRightInEveryScheduleWithSteadyIterations) {
+  for (const int ranks : {1, 2, 3}) {
+    Outcome outcome;
+    for (const char* schedule : schedules) {
+      SCOPED_TRACE(fmt::format("{} ranks, {}", ranks, schedule));
+      outcome = on_gpus(ranks, GetParam().arguments + iterations(2), in_schedule(schedule));
+      for (const auto& result : marked_results_of(outcome)) EXPECT_EQ(result.at("wrong"), 0);
+    }
+    if (ranks == 2) expect_same_counters(outcome, on_gpus(ranks, GetParam().arguments + iterations(5)));
+  }
+}
+
+std::string name_of_run(const ::testing::TestParamInfo<ShortRun>& run) { return run.param.name; }
+void PrintTo(const ShortRun& run, std::ostream* out) { *out << run.arguments; }
+INSTANTIATE_TEST_SUITE_P(Short, Workloads, ::testing::ValuesIn(workloads), name_of_run);
+INSTANTIATE_TEST_SUITE_P(Short, Benchmarks, ::testing::ValuesIn(benchmarks), name_of_run);
+
+// On two ranks a sum has only one order. Twelve steps go round every ring of input buffers and timing slots.
+TEST_F(Simulated, EveryTransportGivesTheSameBitsWithSteadySteps) {
+  std::set<std::string> checksums;
+  for (const std::string transport : {"nccl", "mpi-staged", "mpi-direct"}) {
+    const std::string arguments = mlp + " --transport " + transport;
+    const std::string mpi = transport == "mpi-direct" ? " GRADGAUGE_SIM_MPI=gpu-aware" : "";
+    Outcome outcome;
+    for (const char* schedule : schedules) {
+      SCOPED_TRACE(fmt::format("{}, {}", transport, schedule));
+      outcome = on_gpus(2, arguments + steps(12), in_schedule(schedule) + mpi);
+      checksums.insert(checksum_of(outcome));
+    }
+    expect_same_counters(outcome, on_gpus(2, arguments + steps(15), mpi));
+  }
+  EXPECT_EQ(checksums.size(), 1U) << "the schedules or the transports give different weights";
+}
+
+TEST_F(Simulated, TheDataServiceFeedsAGpu) {
+  const std::string served = "train resnet50 --batch 2 --data-mode service --data-workers 1" + steps(3);
+  EXPECT_EQ(checksum_of(on_gpus(2, served, in_schedule("compute-first"))).size(), 16U);
+}
+
+TEST_F(Simulated, TheRunFileIsMarkedAndRecordsTf32) {
+  const auto fp32 = marked_results_of(on_gpus(1, mlp + steps(2))).at(0);
+  const auto tf32 = marked_results_of(on_gpus(1, mlp + steps(2) + " --math tf32 --out a.h5")).at(0);
+  EXPECT_NE(tf32.at("weights_checksum"), fp32.at("weights_checksum"));
+  EXPECT_EQ(tf32.at("settings").at("math"), "tf32");
+  const std::vector<std::string> marks = read_run(folder / "a.h5").marks;
+  EXPECT_EQ(std::count(marks.begin(), marks.end(), "simulated"), 1);
+}
+
+TEST_F(Simulated, EachRankStartsItsOwnGpuAndNoOther) {
+  const Outcome unbound = on_gpus(3, mlp + steps(2));
+  marked_results_of(unbound);
+  EXPECT_TRUE(mentions(unbound.err, {"GPUs 0 |", "GPUs 1 |", "GPUs 2 |"}));
+
+  const Outcome one_each = on_gpus(2, one_size, "GRADGAUGE_SIM_GPUS=$((5 + rank))");
+  marked_results_of(one_each);
+  EXPECT_TRUE(mentions(one_each.err, {"GPUs 5 |", "GPUs 6 |"}));
+}
+
+TEST_F(Simulated, TwoRanksOnOneGpuAreRefused) {
+  expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_GPUS=3"), {"share GPU-", "000003", "--gpu-bind=none"});
+}
+
+TEST_F(Simulated, WhatTheNodeLacksIsNamed) {
+  expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_DRIVER=absent"), {"no NVIDIA driver"});
+  expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_GPUS="), {"no GPU is visible"});
+  expect_refusal(on_gpus(2, one_size + " --transport mpi-direct"), {"needs a GPU-aware MPI"});
+}
+
+TEST_F(Simulated, AFailingSelfCheckStopsTheRunAndIsNamed) {
+  for (const auto& [defect, check] : {std::pair{"kernel", "failed"},
+                                      {"gemm", "convolution"},
+                                      {"allreduce", "self-check 'allreduce"},
+                                      {"broadcast", "self-check 'broadcast"}}) {
+    const Outcome outcome = on_gpus(
+        2, mlp + steps(2), fmt::format("GRADGAUGE_SIM_DEFECT=$([ $rank = 1 ] && echo {} || echo none)", defect));
+    expect_refusal(outcome, {"the self-check '", check, "rank 1"}, 1);
+    EXPECT_EQ(outcome.out, "");
+  }
+}
+
+}  // namespace
+}  // namespace gradgauge::testing

@@ -1,0 +1,191 @@
+// cuBLAS as its manual defines it: column-major, with element (i, j) of a matrix at [i + j * leading dimension].
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "tests/cuda_sim/simulator/memory.hpp"
+#include "tests/cuda_sim/simulator/queues.hpp"
+
+namespace gradgauge::sim {
+namespace {
+
+struct Handle {
+  int device = 0;
+  cudaStream_t stream = nullptr;
+  bool tf32 = false;
+  void* workspace = nullptr;
+  std::size_t workspace_bytes = 0;
+};
+
+std::map<cublasHandle_t, std::unique_ptr<Handle>>& handles() {
+  static std::map<cublasHandle_t, std::unique_ptr<Handle>> alive;
+  return alive;
+}
+
+Handle& handle_of(cublasHandle_t handle, const char* call) {
+  const auto found = handles().find(handle);
+  if (found == handles().end()) fault("{} was given a handle that does not exist", call);
+  return *found->second;
+}
+
+// op(X), which is rows × columns.
+struct Matrix {
+  const float* data;
+  std::size_t leading;
+  std::size_t rows;
+  std::size_t columns;
+  bool transposed = false;
+
+  std::size_t stored_rows() const { return transposed ? columns : rows; }
+  std::size_t bytes() const { return (((transposed ? rows : columns) - 1) * leading + stored_rows()) * sizeof(float); }
+  float at(std::size_t i, std::size_t j) const { return transposed ? data[j + i * leading] : data[i + j * leading]; }
+};
+
+void check_matrix(const Matrix& matrix, char letter, int leading, int device) {
+  if (leading < 1 || matrix.leading < matrix.stored_rows()) {
+    fault("cublasSgemm: the leading dimension of {} is {}, but it has {} rows", letter, leading, matrix.stored_rows());
+  }
+  if (matrix.rows == 0 || matrix.columns == 0) return;
+  require_on_device(fmt::format("matrix {} of cublasSgemm", letter), matrix.data, matrix.bytes(), sizeof(float),
+                    device);
+}
+
+// Tensor cores take 10 of the 23 fraction bits.
+float as_factor(float value, bool tf32) {
+  if (!tf32 || std::isnan(value)) return value;
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x1000U) & ~0x1FFFU);
+}
+
+constexpr std::size_t tile = 64;
+
+// sums[i] += a[i + l * tile] * b[l], for each l in turn. The clones differ in width alone, and give the same bits.
+#if defined(__x86_64__) && !defined(__clang__)
+[[gnu::target_clones("avx2", "default")]]
+#endif
+std::array<float, tile>
+combine_columns(const float* a, const float* b, std::size_t depth) {
+  std::array<float, tile> sums{};
+  for (std::size_t l = 0; l < depth; ++l) {
+    for (std::size_t i = 0; i < tile; ++i) sums[i] += a[i + l * tile] * b[l];
+  }
+  return sums;
+}
+
+// C = alpha·op(A)·op(B) + beta·C, in strips of rows. With beta = 0, C is not read.
+void multiply(float alpha, const Matrix& a, const Matrix& b, float beta, float* c, std::size_t ldc, bool tf32) {
+  const std::size_t depth = a.columns;
+  std::vector<float> right(depth * b.columns);
+  for (std::size_t j = 0; j < b.columns; ++j) {
+    for (std::size_t l = 0; l < depth; ++l) right[l + j * depth] = as_factor(b.at(l, j), tf32);
+  }
+  std::vector<float> strip(tile * depth);
+  for (std::size_t first = 0; first < a.rows; first += tile) {
+    const std::size_t rows = std::min(tile, a.rows - first);
+    for (std::size_t l = 0; l < depth; ++l) {
+      for (std::size_t i = 0; i < rows; ++i) strip[i + l * tile] = as_factor(a.at(first + i, l), tf32);
+    }
+    for (std::size_t j = 0; j < b.columns; ++j) {
+      const std::array<float, tile> sums = combine_columns(strip.data(), right.data() + j * depth, depth);
+      float* column = c + first + j * ldc;
+      for (std::size_t i = 0; i < rows; ++i)
+        column[i] = beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * column[i];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gradgauge::sim
+
+using namespace gradgauge::sim;
+
+const char* cublasGetStatusString(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_SUCCESS ? "success" : "an error that is not simulated";
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  const Lock lock = lock_machine();
+  ++counters().allocations;
+  auto made = std::make_unique<Handle>(Handle{use_current_device()});
+  *handle = reinterpret_cast<cublasHandle_t>(made.get());
+  handles()[*handle] = std::move(made);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  Lock lock = lock_machine();
+  wait_for_device(lock, handle_of(handle, "cublasDestroy").device);
+  handles().erase(handle);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetVersion(cublasHandle_t /*handle*/, int* version) {
+  *version = CUBLAS_VERSION;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// This also forgets the workspace.
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t streamId) {
+  const Lock lock = lock_machine();
+  Handle& state = handle_of(handle, "cublasSetStream");
+  Queue& queue = queue_of(streamId, "cublasSetStream");
+  if (queue.device != state.device) fault("cublasSetStream was given a stream of another device");
+  queue.is_compute = true;
+  state = {state.device, streamId, state.tf32};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t workspaceSizeInBytes) {
+  const Lock lock = lock_machine();
+  Handle& state = handle_of(handle, "cublasSetWorkspace");
+  require_on_device("the workspace of cuBLAS", workspace, workspaceSizeInBytes, 256, state.device);
+  state.workspace = workspace;
+  state.workspace_bytes = workspaceSizeInBytes;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  const Lock lock = lock_machine();
+  if (mode != CUBLAS_DEFAULT_MATH && mode != CUBLAS_TF32_TENSOR_OP_MATH) {
+    fault("cublasMath_t {} is not simulated", static_cast<int>(mode));
+  }
+  handle_of(handle, "cublasSetMathMode").tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
+                           int k, const float* alpha, const float* A, int lda, const float* B, int ldb,
+                           const float* beta, float* C, int ldc) {
+  const char* call = "cublasSgemm";
+  Lock lock = lock_machine();
+  const Handle& state = handle_of(handle, call);
+  if (state.device != use_current_device()) {
+    fault("{} was given a handle of device {} by a thread whose current device is {}", call, state.device,
+          current_device());
+  }
+  if (m < 0 || n < 0 || k < 0) fault("{} was given the sizes {}, {} and {}", call, m, n, k);
+  const auto size = [](int value) { return static_cast<std::size_t>(value); };
+  const Matrix a{A, size(lda), size(m), size(k), transa != CUBLAS_OP_N};
+  const Matrix b{B, size(ldb), size(k), size(n), transb != CUBLAS_OP_N};
+  const Matrix c{C, size(ldc), size(m), size(n)};
+  check_matrix(a, 'A', lda, state.device);
+  check_matrix(b, 'B', ldb, state.device);
+  check_matrix(c, 'C', ldc, state.device);
+  if (m == 0 || n == 0) return CUBLAS_STATUS_SUCCESS;
+  if (k > 0 && (overlap(C, c.bytes(), A, a.bytes()) || overlap(C, c.bytes(), B, b.bytes()))) {
+    fault("{}: matrix C overlaps a factor", call);
+  }
+  if (state.workspace == nullptr) ++counters().allocations;  // cuBLAS may then take memory from its own pool
+  if (state.workspace != nullptr) {
+    require_on_device("the workspace of cuBLAS", state.workspace, state.workspace_bytes, 256, state.device);
+  }
+  // In the default pointer mode the two scalars are on the host, and are read before the call returns.
+  enqueue(lock, queue_of(state.stream, call), call, [a, b, c, C, scale = *alpha, kept = *beta, tf32 = state.tf32] {
+    multiply(scale, a, b, kept, C, c.leading, tf32);
+    if (settings().defect == Defect::gemm) C[0] += 1;
+  });
+  return CUBLAS_STATUS_SUCCESS;
+}
