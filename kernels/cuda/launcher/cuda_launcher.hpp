@@ -28,8 +28,9 @@ void launch(cudaStream_t stream, std::size_t count, const Body& body) {
   const auto blocks = static_cast<unsigned>(std::min((count + block_threads - 1) / block_threads, most_blocks));
   // This call returns its own status, where <<<>>> leaves it in a place that other libraries' handled errors share.
   void* arguments[] = {&count, const_cast<Body*>(&body)};
-  check(cudaLaunchKernel(for_each_index<Body>, dim3(blocks), dim3(block_threads), arguments, 0, stream),
-        "cudaLaunchKernel");
+  // CUDA 12.0's overload takes a `const T*`, which no function matches.
+  const auto* kernel = reinterpret_cast<const void*>(&for_each_index<Body>);
+  check(cudaLaunchKernel(kernel, dim3(blocks), dim3(block_threads), arguments, 0, stream), "cudaLaunchKernel");
 }
 
 }  // namespace gradgauge::cuda
