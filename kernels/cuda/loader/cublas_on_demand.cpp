@@ -10,7 +10,8 @@ namespace {
 
 template <class Function>
 Function* find(const char* name) {
-  static void* const library = dlopen(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY);
+  // Opened anew for each function, since dlerror() tells of a failure only once.
+  void* library = dlopen(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY);
   void* address = library != nullptr ? dlsym(library, name) : nullptr;
   if (address == nullptr) {
     throw gradgauge::bad_input("cannot load cuBLAS: {}. Load the CUDA module that gradgauge was built with", dlerror());
