@@ -19,15 +19,23 @@ void check(cublasStatus_t status, const char* call) {
               fmt::format("{} failed: {}", call, cublasGetStatusString(status)));
 }
 
+// The variable outranks the handle's mode, so a result would carry the wrong --math.
+void require_no_override(MathMode mode) {
+  const char* variable = std::getenv("NVIDIA_TF32_OVERRIDE");
+  const std::string_view value = variable != nullptr ? variable : "";
+  if (mode == MathMode::tf32 && value == "0")
+    throw bad_input("--math tf32 would have no effect, because NVIDIA_TF32_OVERRIDE is 0");
+  if (mode == MathMode::fp32 && value == "1")
+    throw bad_input("NVIDIA_TF32_OVERRIDE is 1, which can turn fp32 products into TF32. Unset it, and use --math");
+}
+
 cublasOperation_t operation_of(Factor factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace
 
 Blas::Blas(Device& device, Streams& streams, MathMode mode)
     : streams_(streams), workspace_(device.allocate(workspace_bytes)) {
-  const char* veto = std::getenv("NVIDIA_TF32_OVERRIDE");
-  if (mode == MathMode::tf32 && veto != nullptr && std::string_view(veto) == "0")
-    throw bad_input("--math tf32 would have no effect, because NVIDIA_TF32_OVERRIDE is 0");
+  require_no_override(mode);
   cudaStream_t stream = streams.use(Stream::compute);
   check(cublasCreate(&handle_), "cublasCreate");
   check(cublasSetStream(handle_, stream), "cublasSetStream");

@@ -162,6 +162,11 @@ TEST_F(Simulated, TheRunFileIsMarkedAndRecordsTf32) {
   EXPECT_EQ(std::count(marks.begin(), marks.end(), "simulated"), 1);
 }
 
+TEST_F(Simulated, AVariableThatOutranksMathIsRefused) {
+  expect_refusal(on_gpus(1, one_size, "NVIDIA_TF32_OVERRIDE=1"), {"NVIDIA_TF32_OVERRIDE is 1"});
+  expect_refusal(on_gpus(1, one_size + " --math tf32", "NVIDIA_TF32_OVERRIDE=0"), {"NVIDIA_TF32_OVERRIDE is 0"});
+}
+
 TEST_F(Simulated, EachRankStartsItsOwnGpuAndNoOther) {
   const Outcome unbound = on_gpus(3, mlp + steps(2));
   marked_results_of(unbound);
