@@ -141,7 +141,7 @@ class CudaClickMath final : public ClickMath {
   }
 
  private:
-  cudaStream_t stream() const { return streams_.use(Stream::compute); }
+  StreamInUse stream() const { return streams_.use(Stream::compute); }
 
   Streams& streams_;
 };
