@@ -129,6 +129,7 @@ class CudaClickMath final : public ClickMath {
     const SortedPieces pieces{lookup, dtable, scratch, scratch + count};
     check(cudaMemsetAsync(dtable, 0, sizeof(float) * lookup.table_rows * lookup.width, stream()), "cudaMemsetAsync");
     launch(stream(), count, SumPieces{pieces, dy});
+    launch(stream(), SortedPieces::bundle_index_count(lookup), FoldBundles{pieces});
     launch(stream(), count, JoinPieces{pieces});
   }
 

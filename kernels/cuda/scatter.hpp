@@ -1,6 +1,7 @@
 // ClickMath::scatter, for click_math.cu. Sorted by id, a feature's entries form one run for each table row. A popular
 // id's run can be half the batch, so the work is cut into pieces of equal length and not into runs. The first kernel
-// sums each piece's runs, and the second joins the runs that cross pieces. An index is one column of one piece.
+// sums each piece's runs, the second adds up each bundle of pieces that lies within one run, and the third joins the
+// runs that cross pieces. An index is one column of one piece or bundle.
 #pragma once
 
 #include "kernels/click_math.hpp"
@@ -9,10 +10,14 @@
 namespace gradgauge::cuda {
 
 struct SortedPieces {
-  static constexpr std::size_t length = 32;
+  static constexpr std::size_t length = 32;  // entries in a piece
+  static constexpr std::size_t bundle = 32;  // pieces
 
   static std::size_t index_count(const Lookup& lookup) {
     return divide_up(lookup.samples * lookup.slots, length) * lookup.width;
+  }
+  static std::size_t bundle_index_count(const Lookup& lookup) {
+    return divide_up(lookup.samples * lookup.slots, length) / bundle * lookup.width;
   }
 
   Lookup lookup;
@@ -59,6 +64,23 @@ struct SumPieces {
   }
 };
 
+// Where all of a bundle's pieces begin with one run from before it, its first head becomes the sum of its heads.
+struct FoldBundles {
+  SortedPieces pieces;
+
+  GRADGAUGE_PORTABLE void operator()(std::size_t index) const {
+    const std::size_t width = pieces.lookup.width;
+    const std::size_t piece = index / width * SortedPieces::bundle;
+    if (piece == 0) return;
+    const std::int32_t id = pieces.id(piece * SortedPieces::length - 1);
+    if (id < 0 || !pieces.has((piece + SortedPieces::bundle - 1) * SortedPieces::length, id)) return;
+    float* heads = pieces.heads + piece * width + index % width;
+    float sum = 0;
+    for (std::size_t i = 0; i < SortedPieces::bundle; ++i) sum += heads[i * width];
+    heads[0] = sum;
+  }
+};
+
 struct JoinPieces {
   SortedPieces pieces;
 
@@ -78,7 +100,11 @@ struct JoinPieces {
       (pieces.has(middle * SortedPieces::length, id) ? last : beyond) = middle;
     }
     float sum = pieces.tails[index];
-    for (std::size_t later = piece + 1; later <= last; ++later) sum += pieces.heads[later * width + index % width];
+    for (std::size_t later = piece + 1; later <= last;) {
+      sum += pieces.heads[later * width + index % width];
+      const bool folded = later % SortedPieces::bundle == 0 && later + SortedPieces::bundle - 1 <= last;
+      later += folded ? SortedPieces::bundle : 1;
+    }
     pieces.finish(id, index % width, sum);
   }
 };

@@ -95,6 +95,8 @@ TEST_F(Clicks, LookupsAndTheirDenseGradients) {
   check_lookup({97, 1, 4, 19, 23});
   check_lookup({1500, 1, 3001, 1, 1});
   check_lookup({1100, 1, 700, 17, 20});
+  check_lookup({2048, 1, 1, 2, 2});  // runs of thousands, which a GPU sums in bundles
+  check_lookup({9001, 3, 3, 3, 4});
   check_lookup({301, 3, 50, 5, 9});
   check_lookup({301, 3, 50, 64, 67, Combiner::mean});
   check_lookup({1100, 3, 9, 16, 16, Combiner::sum, FloatFormat::f16});
