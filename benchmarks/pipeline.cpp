@@ -289,10 +289,10 @@ CaseSpec service_pipeline_case(const ServiceSettings& settings, int rank, BatchS
   CaseSpec spec = start_source_case("service", settings);
   note(spec, "data-workers", std::to_string(settings.workers));
   // The streams go on from one repetition to the next, and so must the check.
-  const auto experiment = std::make_shared<SourceExperiment>(
+  const std::shared_ptr<Experiment> experiment = std::make_shared<SourceExperiment>(
       spec.record, settings, rank, source,
       service::Client::batches_ahead + settings.workers * service::Worker::batches_ahead);
-  spec.set_up = [experiment](Group& /*group*/, Device& /*device*/) { return experiment; };
+  spec.set_up = [experiment](Group& /*group*/, Device& /*device*/) { return std::shared_ptr(experiment); };
   return spec;
 }
 

@@ -22,3 +22,9 @@ report-sbatch: # in their place for the report, which needs one CPU
   - --mem=4G
 srun:
   - --cpu-bind=cores
+
+# Only for cases with data-workers, whose nodes get no GPUs.
+data-partition: compute
+data-workers-per-node: 1
+data-sbatch: # in place of sbatch
+  - --mem=0

@@ -1,3 +1,3 @@
-gradgauge_test(analysis SOURCES made_runs.cpp summary_test.cpp study_test.cpp report_command_test.cpp
+gradgauge_test(analysis SOURCES made_runs.cpp summary_test.cpp study_test.cpp feeding_test.cpp report_command_test.cpp
   LINKS gradgauge::analysis)
 add_dependencies(analysis_test gradgauge)

@@ -42,6 +42,26 @@ TEST(Expansion, IsCasesByNodesByLaunchesWithRepeatsLast) {
   EXPECT_EQ(expand(campaign, site, Launcher::local, {"/out"})[1].ranks(), 4);
 }
 
+TEST(Expansion, DataWorkersAreASecondPartOfTheJobWithoutGpus) {
+  const Campaign campaign{"c",
+                          {{.name = "a", .arguments = {"train"}, .data_workers = 5, .data_threads = 7, .nodes = {2}}}};
+  const Site site{.partition = "gpu",
+                  .ranks_per_node = 4,
+                  .gpus_per_node = 4,
+                  .sbatch = {"--constraint=a100"},
+                  .data_partition = "cpu",
+                  .data_workers_per_node = 4,
+                  .data_sbatch = Texts{"--mem=0"}};
+  const LaunchJob launch = expand(campaign, site, Launcher::slurm, {"/out"}).at(0);
+  EXPECT_EQ(launch.all_nodes(), 4);
+  const std::string script = launch_script(launch, site, Launcher::slurm, {"/out"});
+  const std::string second = script.substr(script.find("#SBATCH hetjob"));
+  EXPECT_TRUE(mentions(second, {"--partition=cpu\n", "--nodes=2\n", "--mem=0\n", "--ntasks=8 ",
+                                ": --ntasks=5 --ntasks-per-node=3 --cpus-per-task=7"}));
+  EXPECT_EQ(occurrences(second, "gpus-per-node") + occurrences(second, "a100"), 0U);
+  EXPECT_TRUE(mentions(launch_script(launch, site, Launcher::local, {"/out"}), {"mpirun -n 13 "}));
+}
+
 TEST(Expansion, TheSiteFillsInWhatACaseLeavesOpen) {
   const Campaign campaign{"c",
                           {{.name = "a", .arguments = {"train"}, .snapshots = "kept"},

@@ -1,5 +1,5 @@
-// Preloaded into the unchanged program, this makes rank 1's MPI library, or every rank's file system, misbehave in the
-// way that the variable FAULT names.
+// Preloaded into the unchanged program, this makes one rank's MPI library, or every rank's file system, misbehave in
+// the way that the variable FAULT names.
 #include <mpi.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 namespace {
@@ -25,6 +26,17 @@ bool strikes(std::string_view name) {
 void after_collective(void* buffer, int count, MPI_Datatype type) {
   if (type != MPI_FLOAT || count < 16) return;
   if (strikes("corrupt")) static_cast<float*>(buffer)[5] += 1;
+}
+
+// The data service's batches are its only large messages.
+constexpr int least_batch_bytes = 1000;
+
+bool is_last_rank() {
+  int rank = 0;
+  int size = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  return rank == size - 1;
 }
 
 }  // namespace
@@ -48,6 +60,27 @@ int MPI_Barrier(MPI_Comm communicator) {
   const int status = PMPI_Barrier(communicator);
   if (strikes("late")) usleep(50'000);
   return status;
+}
+
+int MPI_Issend(const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm communicator,
+               MPI_Request* request) {
+  static int batches = 0;
+  if (count >= least_batch_bytes && is_last_rank() && ++batches == 4) {
+    if (fault() == "stop-worker") std::raise(SIGSTOP);
+    if (fault() == "kill-worker") std::raise(SIGKILL);
+    if (fault() == "corrupt-batch") std::memset(const_cast<void*>(buffer), 0, count / 2);
+  }
+  return PMPI_Issend(buffer, count, type, to, tag, communicator, request);
+}
+
+int MPI_Irecv(void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm communicator,
+              MPI_Request* request) {
+  static int batches = 0;
+  if (count >= least_batch_bytes && ++batches == 5) {
+    if (fault() == "stop-trainer") std::raise(SIGSTOP);
+    if (fault() == "busy-trainer") sleep(6);
+  }
+  return PMPI_Irecv(buffer, count, type, from, tag, communicator, request);
 }
 
 // FAULT is the errno.

@@ -177,5 +177,37 @@ TEST_F(Layouts, TheEnginePassesItsOwnTests) {
   }
 }
 
+using Service = Testbed;
+
+TEST_F(Service, ACampaignPutsDataWorkersOnNodesOfTheirOwn) {
+  write_file(folder / "c.yaml",
+             "cases:\n"
+             "  - {train: resnet50, nodes: 2, batch: 2, warmup: 0, steps: 3, data-mode: service, data-workers: 3}\n"
+             "  - {bench: pipeline, data-workers: 1, data-threads: 1, benchmark_min_time: 2x}\n");
+  write_file(folder / "site.yaml", "mpi: pmix\none-at-a-time: true\ndata-partition: test\ndata-workers-per-node: 2\n");
+  const Outcome outcome = on_testbed(program() + " run c.yaml --site site.yaml --wait --out out");
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  expect_complete("out/runs/pipeline-n1-1.h5", {1, 1});
+  const Generation generation = read_run(folder / "out/runs/resnet50-n2-1.h5").generations.at(0);
+  std::map<std::string, std::set<std::string>> roles_on;
+  for (const RankRecord& rank : generation.ranks) roles_on[rank.host].insert(rank.role);
+  EXPECT_EQ(roles_on.size(), 4U);
+  for (const auto& [host, roles] : roles_on) EXPECT_EQ(roles.size(), 1U) << host;
+  EXPECT_EQ(generation.timed_ranks(), 2U);
+  EXPECT_FALSE(generation.training.value().weights_checksum.empty());
+  EXPECT_TRUE(mentions(read_text(folder / "out/report.html"), {"input-bound", "The whole pipeline"}));
+}
+
+TEST_F(Service, AKilledWorkerIsNamedWhereSlurmLetsTheJobLiveOn) {
+  const Outcome outcome = on_testbed(fmt::format(
+      "srun -N3 -n3 -K0 --mpi=pmix env FAULT=kill-worker LD_PRELOAD={} {} train resnet50 --batch 2 --steps 1000 "
+      "--data-mode service --data-workers 2 --stall-warning 6 --out a.h5",
+      shell_word(FAULTS), program()));
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_NE(outcome.status, 124);
+  EXPECT_TRUE(mentions(outcome.err, {"gradgauge: ", "rank 2 (node3)"}));
+  EXPECT_TRUE(mentions(read_run(folder / "a.h5").failure, {"rank 2 (node3)"}));
+}
+
 }  // namespace
 }  // namespace gradgauge::testing

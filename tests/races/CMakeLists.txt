@@ -1,0 +1,30 @@
+gradgauge_test(threaded_parts SOURCES threaded_parts_test.cpp LINKS gradgauge::data)
+
+# The same, and the engine's contract on three threads, under ThreadSanitizer. Only the code that threads share is
+# compiled again, and its objects take the place of those in the libraries. No MPI or OpenMP thread ever starts.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+check_cxx_source_compiles("int main() {}" GRADGAUGE_HAS_TSAN)
+if(NOT GRADGAUGE_HAS_TSAN)
+  message(STATUS "The compiler has no ThreadSanitizer, so the test thread_sanitizer is left out")
+  return()
+endif()
+
+set(sources
+  collectives/engine.cpp collectives/exchange_thread.cpp collectives/pulse.cpp collectives/reducer.cpp
+  collectives/threads/meeting.cpp collectives/threads/thread_group.cpp collectives/threads/thread_transport.cpp
+  collectives/watchdog.cpp data/batch_pool.cpp data/click_source.cpp data/image_source.cpp data/prefetcher.cpp
+  kernels/cpu/host_sum.cpp tests/collectives/contract_test.cpp tests/collectives/threads_test.cpp
+  tests/races/threaded_parts_test.cpp tests/support/thread_test_main.cpp)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_executable(thread_sanitizer_test ${sources})
+target_compile_options(thread_sanitizer_test PRIVATE -fsanitize=thread -g1)
+target_compile_definitions(thread_sanitizer_test PRIVATE $<TARGET_PROPERTY:gradgauge_kernels,COMPILE_DEFINITIONS>)
+target_link_options(thread_sanitizer_test PRIVATE -fsanitize=thread)
+target_link_libraries(thread_sanitizer_test PRIVATE test_support cpu_test_device gradgauge::data hwy::hwy)
+set_target_properties(thread_sanitizer_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # or each is linted twice
+
+add_test(NAME thread_sanitizer COMMAND thread_sanitizer_test 3)
+set_tests_properties(thread_sanitizer PROPERTIES
+  TIMEOUT 300 ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1;OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
+  SKIP_REGULAR_EXPRESSION "ThreadSanitizer: unexpected memory mapping")
