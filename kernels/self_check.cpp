@@ -305,6 +305,7 @@ void self_check_kernels(Device& device, MathMode mode) {
     check_convolution(check, {{3, 9, 7, channels, 1, 1, 0}, channels + 8}, tolerance);
     check_convolution(check, {{3, 9, 7, channels, 1, 2, 0}, channels + 8}, tolerance);
     check_convolution(check, {{3, 9, 7, channels, 3, 2, 1}, channels + 8}, tolerance);
+    check_convolution(check, {{190, 1, 1, channels}, channels + 8, FloatFormat::f16}, tf32_tolerance);  // as many bits
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <utility>
 
 #include "core/error.hpp"
 
@@ -56,8 +57,8 @@ std::string Blas::version() const {
 }
 
 // cuBLAS reads a row-major matrix as its transpose, so it is asked for cᵀ = bᵀ·aᵀ.
-void Blas::multiply(std::size_t rows, std::size_t columns, std::size_t depth, Factor a, Factor b, float* c,
-                    Write write) {
+void Blas::multiply(std::size_t rows, std::size_t columns, std::size_t depth, Factor a, Factor b, float* c, Write write,
+                    FloatFormat operands) {
   if (std::max({rows, columns, depth}) > INT_MAX)
     throw bad_input("a product of {} x {} x {} is too large for cuBLAS: use a smaller batch", rows, depth, columns);
   const auto m = static_cast<int>(rows);
@@ -65,9 +66,18 @@ void Blas::multiply(std::size_t rows, std::size_t columns, std::size_t depth, Fa
   const auto k = static_cast<int>(depth);
   const float one = 1;
   const float kept = write == Write::add ? 1 : 0;
+  const auto [b_form, a_form] = std::pair{operation_of(b), operation_of(a)};
+  const int a_stride = a.transposed ? m : k;
+  const int b_stride = b.transposed ? k : n;
   streams_.make_current();
-  check(cublasSgemm(handle_, operation_of(b), operation_of(a), n, m, k, &one, b.data, b.transposed ? k : n, a.data,
-                    a.transposed ? m : k, &kept, c, n),
+  if (operands == FloatFormat::f16) {
+    // cuBLAS may then convert the factors to f16 or TF32 for the tensor cores, and both hold these values exactly.
+    check(cublasGemmEx(handle_, b_form, a_form, n, m, k, &one, b.data, CUDA_R_32F, b_stride, a.data, CUDA_R_32F,
+                       a_stride, &kept, c, CUDA_R_32F, n, CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_GEMM_DEFAULT),
+          "cublasGemmEx");
+    return;
+  }
+  check(cublasSgemm(handle_, b_form, a_form, n, m, k, &one, b.data, b_stride, a.data, a_stride, &kept, c, n),
         "cublasSgemm");
 }
 

@@ -26,8 +26,9 @@ class Blas {
 
   std::string version() const;
 
-  // c [rows, columns] = a [rows, depth] · b [depth, columns], or c += that.
-  void multiply(std::size_t rows, std::size_t columns, std::size_t depth, Factor a, Factor b, float* c, Write write);
+  // c [rows, columns] = a [rows, depth] · b [depth, columns], or c += that. See Convolution::operands.
+  void multiply(std::size_t rows, std::size_t columns, std::size_t depth, Factor a, Factor b, float* c, Write write,
+                FloatFormat operands);
 
  private:
   Streams& streams_;

@@ -199,7 +199,7 @@ void convolve(cudaStream_t stream, Blas& blas, const Convolution& shape, const f
               float* scratch) {
   in_parts(shape, [&](const Window& part, std::size_t in, std::size_t out) {
     blas.multiply(part.out_rows(), shape.filters, depth_of(part), {patches_of(stream, part, x + in, scratch)}, {kernel},
-                  y + out, Write::overwrite);
+                  y + out, Write::overwrite, shape.operands);
   });
 }
 
@@ -208,7 +208,7 @@ void convolve_input_gradient(cudaStream_t stream, Blas& blas, const Convolution&
   in_parts(shape, [&](const Window& part, std::size_t in, std::size_t out) {
     const bool direct = is_pointwise(part);
     blas.multiply(part.out_rows(), depth_of(part), shape.filters, {dy + out}, {kernel, true},
-                  direct ? dx + in : scratch, direct ? write : Write::overwrite);
+                  direct ? dx + in : scratch, direct ? write : Write::overwrite, shape.operands);
     if (direct) return;
     with_width(part.channels, {dx + in, scratch}, [&](auto width) {
       launch(stream, part.input().count() / width,
@@ -221,7 +221,7 @@ void convolve_kernel_gradient(cudaStream_t stream, Blas& blas, const Convolution
                               const float* dy, float* dkernel, float* scratch) {
   in_parts(shape, [&](const Window& part, std::size_t in, std::size_t out) {
     blas.multiply(depth_of(part), shape.filters, part.out_rows(), {patches_of(stream, part, x + in, scratch), true},
-                  {dy + out}, dkernel, in == 0 ? Write::overwrite : Write::add);
+                  {dy + out}, dkernel, in == 0 ? Write::overwrite : Write::add, shape.operands);
   });
 }
 

@@ -48,3 +48,16 @@ cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa, c
                               const float* beta, float* c, int ldc) {
   FORWARD(cublasSgemm_v2, handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
+
+// The header overloads this name, so its type is spelt out.
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
+                            int k, const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
+                            cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm) {
+  static auto* const function =
+      find<cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*, const void*,
+                          cudaDataType, int, const void*, cudaDataType, int, const void*, void*, cudaDataType, int,
+                          cublasComputeType_t, cublasGemmAlgo_t)>("cublasGemmEx");
+  return function(handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc,
+                  compute_type, algorithm);
+}
