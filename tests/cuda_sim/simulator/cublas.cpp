@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "tests/cuda_sim/simulator/memory.hpp"
 #include "tests/cuda_sim/simulator/queues.hpp"
@@ -188,4 +189,25 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cubl
     if (settings().defect == Defect::gemm) C[0] += 1;
   });
   return CUBLAS_STATUS_SUCCESS;
+}
+
+// Only floats, whose factors cuBLAS may cut to the 10 fraction bits that f16 and TF32 share.
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
+                            int k, const void* alpha, const void* A, cudaDataType Atype, int lda, const void* B,
+                            cudaDataType Btype, int ldb, const void* beta, void* C, cudaDataType Ctype, int ldc,
+                            cublasComputeType_t computeType, cublasGemmAlgo_t algo) {
+  if (Atype != CUDA_R_32F || Btype != CUDA_R_32F || Ctype != CUDA_R_32F || computeType != CUBLAS_COMPUTE_32F_FAST_16F ||
+      algo != CUBLAS_GEMM_DEFAULT) {
+    fault("this form of cublasGemmEx is not simulated");
+  }
+  const auto exchange_tf32 = [&](bool value) {
+    const Lock lock = lock_machine();
+    return std::exchange(handle_of(handle, "cublasGemmEx").tf32, value);
+  };
+  const auto floats = [](const void* values) { return static_cast<const float*>(values); };
+  const bool before = exchange_tf32(true);
+  const cublasStatus_t status = cublasSgemm(handle, transa, transb, m, n, k, floats(alpha), floats(A), lda, floats(B),
+                                            ldb, floats(beta), static_cast<float*>(C), ldc);
+  exchange_tf32(before);
+  return status;
 }
