@@ -83,7 +83,7 @@ FAULTS = [
     Fault("device-not-set-in-thread", "kernels/cuda/streams.cpp",
           '{ check(cudaSetDevice(gpu_), "cudaSetDevice"); }',
           '{ static const bool once = (check(cudaSetDevice(gpu_), "cudaSetDevice"), true); }',
-          "sim.engine.mpi-staged.2-ranks.*", "Ordering.*"),
+          "sim.threads.3-replicas.*", "Ordering.*"),
     Fault("allocation-in-each-step", NCCL,
           "    sum_and_divide(", "    device_.allocate(4);\n    sum_and_divide(", PROGRAM, TRANSPORTS),
 ]
@@ -122,7 +122,7 @@ class Test:
             command.append(f"--gtest_filter={cases}")
         done = subprocess.run(
             ["timeout", "-k", "5", "300", *command],
-            env={**os.environ, **environment},
+            env={**os.environ, **environment, "GTEST_COLOR": "no"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

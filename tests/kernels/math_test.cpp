@@ -10,8 +10,9 @@ namespace {
 
 using Doubles = std::vector<double>;
 
-constexpr std::array<std::size_t, 4> counts{1, 7, 259, 40009};
-constexpr std::array<Table, 6> tables{{{1, 1}, {1, 37}, {7, 3}, {2, 9001}, {131, 131}, {4099, 5}}};
+// The multiples of 4 tempt a kernel into vector loads, for which the arrays are not aligned.
+constexpr std::array<std::size_t, 5> counts{1, 7, 12, 259, 40009};
+constexpr std::array<Table, 7> tables{{{1, 1}, {1, 37}, {7, 3}, {9, 12}, {2, 9001}, {131, 131}, {4099, 5}}};
 
 std::string name_of(Table shape) { return std::to_string(shape.rows) + " rows of " + std::to_string(shape.channels); }
 

@@ -17,7 +17,8 @@ void launch(cudaStream_t stream, std::size_t count, const Body& body) {
   if (count == 0) return;
 
   // Padding may hold what once was a pointer, so only a compiler that can clear it has the arguments searched.
-  alignas(Body) alignas(std::uintptr_t) std::array<std::uintptr_t, sizeof(Body) / sizeof(std::uintptr_t) + 1> words{};
+  constexpr std::size_t bytes = sizeof(Body);
+  alignas(Body) alignas(std::uintptr_t) std::array<std::uintptr_t, bytes / sizeof(std::uintptr_t) + 1> words{};
 #if __has_builtin(__builtin_clear_padding)
   std::memcpy(words.data(), &body, sizeof body);
   __builtin_clear_padding(reinterpret_cast<Body*>(words.data()));
