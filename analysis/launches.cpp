@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/conditions.hpp"
 #include "analysis/wording.hpp"
 #include "core/checksum.hpp"
 #include "core/error.hpp"
@@ -84,6 +85,14 @@ Launch summarise_launch(std::string file, const Run& run) {
                 .warnings = run.warnings};
   launch.system.cluster = launch.origin("slurm_cluster");
   launch.system.build = joined({launch.origin("version"), launch.origin("commit")});
+  // A file that several builds or clusters wrote is a system of its own.
+  for (const EarlierLaunch& earlier : run.earlier_launches) {
+    for (const auto& [key, name] :
+         {std::pair("slurm_cluster", &launch.system.cluster), {"commit", &launch.system.build}}) {
+      const std::string value = value_of(earlier.provenance, key);
+      if (name->find(value) == std::string::npos) *name += ", and earlier " + value;
+    }
+  }
   Marks ending;
   if (!run.completed || !run.failure.empty()) ending.insert(run.failure.empty() ? "partial" : "failed");
   launch.marks = united(launch.run_marks, ending);

@@ -42,16 +42,23 @@ struct StepTotals {
   }
 };
 
-StepTotals totals_of_step(const TrainingRecord& training, std::size_t step, std::size_t ranks) {
-  StepTotals totals{.steps = 1};
+// Of the steps [first, end). Ranks meet only in the last, so it is the sums of their own times that compare.
+StepTotals totals_of_cycle(const TrainingRecord& training, std::size_t first, std::size_t end, std::size_t ranks) {
+  StepTotals totals{.steps = static_cast<double>(end - first)};
   double active = 0;
-  for (std::size_t cell = step * ranks; cell < (step + 1) * ranks; ++cell) {
-    const float* phases = &training.phase_seconds[cell * phase_count];
-    totals.seconds = std::max(totals.seconds, std::accumulate(phases, phases + phase_count, 0.0));
-    if (training.samples[cell] <= 0) continue;
-    ++active;
-    totals.samples += training.samples[cell];
-    for (std::size_t phase = 0; phase < phase_count; ++phase) totals.phases[phase] += phases[phase];
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    double seconds = 0;
+    double samples = 0;
+    for (std::size_t cell = first * ranks + rank; cell < end * ranks; cell += ranks) {
+      const float* phases = &training.phase_seconds[cell * phase_count];
+      seconds += std::accumulate(phases, phases + phase_count, 0.0);
+      if (training.samples[cell] <= 0) continue;
+      samples += training.samples[cell];
+      for (std::size_t phase = 0; phase < phase_count; ++phase) totals.phases[phase] += phases[phase];
+    }
+    totals.seconds = std::max(totals.seconds, seconds);
+    totals.samples += samples;
+    if (samples > 0) ++active;
   }
   for (double& seconds : totals.phases) seconds /= std::max(active, 1.0);
   const double typical = std::accumulate(totals.phases.begin(), totals.phases.end(), 0.0);
@@ -61,19 +68,27 @@ StepTotals totals_of_step(const TrainingRecord& training, std::size_t step, std:
 
 // A cycle ends with the step that exchanges. One that the warm-up or the end of the run cuts is left out.
 void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::size_t ranks) {
-  auto step = static_cast<std::size_t>(training.warmup_steps);
-  while (step > 0 && step < training.steps() && training.exchanged[step - 1] == 0) ++step;
+  auto first = static_cast<std::size_t>(training.warmup_steps);
+  while (first > 0 && first < training.steps() && training.exchanged[first - 1] == 0) ++first;
   std::vector<double> seconds_per_step;
+  std::vector<double> seconds_per_sample;
+  std::set<double> samples_per_step;
   StepTotals all;
-  for (StepTotals cycle; step < training.steps(); ++step) {
-    cycle.add(totals_of_step(training, step, ranks));
+  for (std::size_t step = first; step < training.steps(); ++step) {
     if (training.exchanged[step] == 0) continue;
+    const StepTotals cycle = totals_of_cycle(training, std::exchange(first, step + 1), step + 1, ranks);
     seconds_per_step.push_back(cycle.seconds / cycle.steps);
-    all.add(std::exchange(cycle, {}));
+    if (cycle.samples > 0 && cycle.seconds > 0) seconds_per_sample.push_back(cycle.seconds / cycle.samples);
+    samples_per_step.insert(cycle.samples / cycle.steps);
+    all.add(cycle);
   }
   if (seconds_per_step.empty()) return;
   summary.timing = Timing{estimate_median(std::move(seconds_per_step)), all.seconds / all.steps};
   summary.samples_per_step = all.samples / all.steps;
+  summary.samples_per_median_step =
+      samples_per_step.size() == 1 || seconds_per_sample.empty()
+          ? summary.samples_per_step
+          : summary.timing->seconds.median / estimate_median(std::move(seconds_per_sample)).median;
   for (std::size_t phase = 0; phase < phase_count; ++phase) {
     summary.phase_seconds[phase] = all.phases[phase] / all.steps;
   }
@@ -157,7 +172,7 @@ std::optional<Estimate> BenchSummary::images_per_second() const {
 
 std::optional<Estimate> TrainingSummary::samples_per_second() const {
   if (!timing || timing->seconds.low <= 0) return std::nullopt;
-  return inverted(timing->seconds, samples_per_step);
+  return inverted(timing->seconds, samples_per_median_step);
 }
 
 std::optional<double> TrainingSummary::flops_per_worker() const {

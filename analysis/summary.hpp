@@ -83,6 +83,8 @@ struct TrainingSummary : Result {
   std::int64_t buckets = 0;
   double flop_per_sample = 0;
   double samples_per_step = 0;  // the mean, of all ranks together; valid with `timing`
+  // What the median step holds at the median time a sample. It differs from that mean where some batches are short.
+  double samples_per_median_step = 0;
   // Means over steps and over the ranks that had data. What a rank's step lacks of the slowest rank's counts as
   // straggler wait, so they add up to the mean step. Valid with `timing`.
   std::array<double, phase_count> phase_seconds{};

@@ -185,6 +185,8 @@ class BenchCommand final : public LaunchedCommand {
     return resolved;
   }
 
+  bool measures() const override { return !runner_.list_only; }
+
   void work(Group& group, Device& device) override {
     if (is_pipeline()) return time_pipeline(group, device);
     std::vector<CaseSpec> cases;

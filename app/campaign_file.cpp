@@ -59,7 +59,7 @@ void require_option(const YamlNode& key, const OptionTable& options) {
 void take_option(const YamlEntry& given, const OptionTable& options, Case& entry) {
   require_option(given.key, options);
   const Option& option = options.find(given.key.text());
-  if (option.name == "out" || option.name == "benchmark_out") {
+  if (option.name == "out" || option.name == "benchmark_out" || option.name == "log") {
     throw given.key.error(option.name + ": every launch would write this one file. Results go to the output folder");
   }
   if (option.name == "config") throw given.key.error("config: it cannot be swept, or name another config");
@@ -159,6 +159,7 @@ void read_case(const YamlNode& map, Case common, std::vector<Case>& cases) {
       for (const YamlNode& item : given.value.items()) entry.name += "-" + item.text();
     }
     map.blame([&] { command->validate(); });
+    if (subject.text() == "mnist-replicated") entry.replicas = std::stoi(options.find("replicas").get());
     if (cases.size() == max_launches) throw map.error(fmt::format("this is over the limit of {} jobs", max_launches));
     cases.push_back(std::move(entry));
   }

@@ -64,6 +64,7 @@ ExitCode LaunchedCommand::run(const std::vector<std::string>& arguments) {
 }
 
 void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& arguments) {
+  group.agree([] {});  // a rank that could not read its options says so here: see report_refused_options
   // Paths may differ between nodes. Any other difference would put the ranks out of step.
   std::vector<Setting> settings{{"the command", name()}};
   for (const Option& option : options_.all()) {
@@ -85,7 +86,7 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
                             arguments);
   const std::vector<std::string> warnings = std::exchange(record_.warnings, {});
   record_.options = options_.values();
-  if (out_) group.on_first_rank([&] { claim_run_file(); });
+  if (out_) group.on_first_rank([&] { prepare_run_file(); });
   for (const std::string& warning : warnings) warn(group, warning);
 
   agree_on([&] {
@@ -93,7 +94,7 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   });
   work(group, *device);
   record_.completed = true;
-  save(group);
+  if (measures()) save(group);
 }
 
 void LaunchedCommand::resolve_gpu_options() {
@@ -154,22 +155,27 @@ void LaunchedCommand::record_gpu_settings() {
   if (generation.training) generation.training->settings.insert(settings.begin(), settings.end());
 }
 
-void LaunchedCommand::claim_run_file() {
+void LaunchedCommand::prepare_run_file() {
   if (!continues(*out_)) return require_new_file(*out_);
   require_writable_folder(folder_of(*out_));
   Run earlier = read_run(*out_);
   record_.generations.insert(record_.generations.begin(), earlier.generations.begin(), earlier.generations.end());
+  record_.earlier_launches = earlier.earlier_launches;
+  record_.earlier_launches.push_back({static_cast<std::int64_t>(earlier.generations.size()), earlier.failure,
+                                      earlier.provenance, earlier.options, earlier.environment});
   record_.warnings = earlier.warnings;
-  for (const std::string& mark : earlier.marks) {
-    if (std::find(record_.marks.begin(), record_.marks.end(), mark) == record_.marks.end())
-      record_.marks.push_back(mark);
-  }
+  for (const std::string& mark : earlier.marks) add_mark(mark);
+}
+
+void LaunchedCommand::add_mark(const std::string& mark) {
+  if (std::count(record_.marks.begin(), record_.marks.end(), mark) == 0) record_.marks.push_back(mark);
 }
 
 void LaunchedCommand::save(Group& group) {
-  record_gpu_settings();
-  if (!out_) return;
   group.on_first_rank([&] {
+    record_gpu_settings();
+    if (!out_) return;
+    if (!saved_ && record_.earlier_launches.empty()) take_name(*out_);
     write_run(*out_, record_);
     saved_ = true;
   });

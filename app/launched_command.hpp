@@ -33,12 +33,15 @@ class LaunchedCommand : public Command {
   virtual void work(Group& group, Device& device) = 0;
   // Whether an existing run file gains a generation, in place of being refused.
   virtual bool continues(const Path& /*file*/) const { return false; }
+  // False if the options ask for no result, and so for no run file.
+  virtual bool measures() const { return true; }
   // How many of the last ranks only serve data. Their device is a CPU.
   virtual int data_workers() const { return 0; }
   virtual int data_threads() const { return 1; }  // of each of those
 
   Run& record() { return record_; }  // filled in on rank 0
   void save(Group& group);           // collective; call it after each new result, whose settings it completes
+  void add_mark(const std::string& mark);
   void warn(Group& group, const std::string& warning);
 
   bool prints_json() const { return json_; }
@@ -53,7 +56,7 @@ class LaunchedCommand : public Command {
   std::unique_ptr<Device> make_device(Group& group);
   void self_check(Group& group, Device& device);
   void record_gpu_settings();
-  void claim_run_file();
+  void prepare_run_file();
 
   DeviceKind device_ = DeviceKind::cpu;
   MathMode math_ = MathMode::fp32;

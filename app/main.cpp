@@ -3,15 +3,29 @@
 #include "app/command_line.hpp"
 #include "collectives/launch.hpp"
 
-int main(int argc, char** argv) {
-  using namespace gradgauge;
+namespace gradgauge {
+namespace {
+
+ExitCode run_command_line(const std::vector<std::string>& arguments) {
+  std::string answer;
+  std::unique_ptr<Command> command;
   try {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
-    std::string answer;
-    if (const auto command = parse_command_line(arguments, answer)) return static_cast<int>(command->run(arguments));
-    if (launcher_rank() == 0) std::fputs(answer.c_str(), stdout);
-    return 0;
+    command = parse_command_line(arguments, answer);
+  } catch (const Error& error) {
+    return report_refused_options(error);
+  }
+  if (command) return command->run(arguments);
+  if (launcher_rank() == 0) std::fputs(answer.c_str(), stdout);
+  return ExitCode::done;
+}
+
+}  // namespace
+}  // namespace gradgauge
+
+int main(int argc, char** argv) {
+  try {
+    return static_cast<int>(gradgauge::run_command_line({argv + 1, argv + argc}));
   } catch (const std::exception& error) {
-    return static_cast<int>(report_without_mpi(error));
+    return static_cast<int>(gradgauge::report_without_mpi(error));
   }
 }

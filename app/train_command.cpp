@@ -104,6 +104,7 @@ class TrainCommand final : public LaunchedCommand {
     std::unique_ptr<TrainingObserver> observer = std::make_unique<TrainingObserver>();
     group.on_first_rank([&] {
       describe(session, workload, training);
+      if (session.workload.data_mode == DataMode::local && data_threads() > threads()) judge_input_threads(group);
       if (session.trainer.resume && !trainer.restored()) {
         warn(group, fmt::format("{} holds no checkpoint, so the weights are new", session.trainer.snapshots->string()));
       }
@@ -136,10 +137,18 @@ class TrainCommand final : public LaunchedCommand {
                              {"warmup", std::to_string(session.trainer.warmup)},
                              {"steps-per-epoch", std::to_string(workload.steps_per_epoch)}});
     for (const std::string& name : given_.options_of_other_workloads()) record().options.erase(name);
-    std::vector<std::string>& marks = record().marks;
-    const bool synthetic_clicks = options.kind == WorkloadKind::wide_deep && workload.training_data->info().synthetic;
-    if (synthetic_clicks && std::find(marks.begin(), marks.end(), "synthetic") == marks.end())
-      marks.emplace_back("synthetic");
+    if (options.kind == WorkloadKind::wide_deep && workload.training_data->info().synthetic) add_mark("synthetic");
+  }
+
+  // Input threads mostly sleep, so they count in place of a rank's compute threads and not on top of them.
+  void judge_input_threads(Group& group) {
+    Generation& generation = record().generations.back();
+    const std::string& affinity = generation.ranks.front().affinity;
+    if (static_cast<int>(cpus_in(affinity).size()) >= data_threads()) return;
+    generation.oversubscribed = true;
+    warn(group,
+         fmt::format("{} input threads were asked for, but rank 0 is bound to the CPUs {}. Raise --cpus-per-task",
+                     data_threads(), affinity));
   }
 
   std::unique_ptr<TrainingObserver> make_log(const Session& session, const Workload& workload, DlLogger::Plan plan) {

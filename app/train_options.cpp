@@ -137,6 +137,7 @@ TrainerOptions TrainOptions::trainer() const {
   resolved.warmup = warmup_.value_or(resolved.warmup);
   const ClickOptions& clicks = workload_.clicks;
   resolved.trains = !clicks.evaluate;
+  resolved.resume = trainer_.resume || (clicks.evaluate && trainer_.snapshots);
   resolved.leaves_no_state = clicks.benchmark || clicks.evaluate;
   if (clicks.benchmark) {
     // The original's clock starts when step max(warm-up, 1) ends, counting from 0.

@@ -63,8 +63,11 @@ class Expansion {
   }
 
   void add_join_latency() {
+    EngineOptions engine = sweep_.engine;
+    engine.transport.algorithm = sweep_.algorithms.front();  // no bucket moves, but the site may lack another
     add({.record = {"join/latency", "join", "latency"},
          .kind = CaseSpec::Kind::join_rest,
+         .engine = engine,
          .rounds_of = std::vector<int>(ranks_)});
   }
 

@@ -162,7 +162,9 @@ void run_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases,
                const CaseHandler& handle) {
   const bool writes = options.out && group.rank() == 0 && !options.list_only;
   group.on_first_rank([&] {
-    if (writes) require_new_file(*options.out);
+    if (!writes) return;
+    require_new_file(*options.out);
+    take_name(*options.out);
   });
   Runner runner(group, device, options, handle);
   for (const CaseSpec& spec : cases) runner.add(spec);

@@ -19,6 +19,10 @@ ExitCode run_on_all_ranks(const WatchdogOptions& watchdog, const std::function<v
 // Prints a failure that every process of a launch meets outside MPI, from the first process alone.
 ExitCode report_without_mpi(const std::exception& error);
 
+// The same for a failure before run_on_all_ranks, which only some processes may have met, as with a file that one
+// node lacks. The others' `work` must begin with an agreement.
+ExitCode report_refused_options(const Error& error);
+
 // This process's number according to mpirun or srun; 0 when started alone.
 int launcher_rank();
 

@@ -48,7 +48,7 @@ class Watchdog::Stall {
     ::rmdir(identity_.notes.c_str());  // fails until the last note is gone
   }
 
-  // Of the waiting ranks only the lowest speaks, unless told to. Returns whether this one did.
+  // Of the waiting ranks only the lowest speaks, unless told to. Returns whether this one need not wait for that.
   bool report(double seconds, std::string_view consequence, bool even_if_not_lowest) const {
     std::set<std::string> notes;
     std::error_code failure;
@@ -58,6 +58,7 @@ class Watchdog::Stall {
         notes.insert(entry->path().filename().string());
       }
     }
+    if (noted_ && !notes.contains(note().filename())) return true;  // another rank has spoken and cleared up
     bool lowest = noted_ || identity_.rank == 0;
     std::vector<int> missing;
     for (int rank = 0; noted_ && rank < identity_.expected; ++rank) {
@@ -74,6 +75,11 @@ class Watchdog::Stall {
     fmt::print(stderr, "gradgauge: rank {} has waited {:.0f} s for {}.{} {}\n", identity_.rank, seconds, what_, finding,
                consequence);
     return true;
+  }
+
+  void clear_all_notes() const {
+    std::error_code ignored;
+    if (noted_) std::filesystem::remove_all(identity_.notes, ignored);
   }
 
   bool warned = false;
@@ -156,6 +162,7 @@ void Watchdog::watch() {
       // The others stay for a while, since the launcher kills the speaker as soon as any rank exits.
       if (stall->report(waited, "Giving up (--stall-limit).", waited >= options_.limit_seconds + grace + 1)) {
         std::fflush(nullptr);
+        stall->clear_all_notes();
         _exit(static_cast<int>(ExitCode::stalled));
       }
     } else if (!stall->warned && waited >= note_after + grace) {

@@ -73,6 +73,15 @@ void require_new_file(const Path& file) {
   }
   if (!file.has_filename()) throw bad_input("{} names a folder, not a file", file.string());
   require_writable_folder(folder_of(file));
+  ::unlink(file.c_str());
+}
+
+void take_name(const Path& file) {
+  const int descriptor = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0 && errno == EEXIST)
+    throw bad_input("another run is writing {}: choose another name", file.string());
+  if (descriptor < 0) throw cannot_write(file, errno);
+  ::close(descriptor);
 }
 
 }  // namespace gradgauge

@@ -19,8 +19,12 @@ void write_file(const Path& target, std::string_view contents);
 // Creates the folder if need be, and throws unless a file can be made in it.
 void require_writable_folder(const Path& folder);
 
-// Throws unless `file` can be written without replacing a result. An empty file, as mktemp leaves, is none.
+// Throws unless `file` can be written without replacing a result. An empty file, as mktemp leaves, is none, and
+// is removed.
 void require_new_file(const Path& file);
+
+// Makes `file`, empty, or throws if another run has done so since require_new_file.
+void take_name(const Path& file);
 
 // The folder that holds `file`; "." for a bare name.
 Path folder_of(const Path& file);

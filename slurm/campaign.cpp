@@ -78,13 +78,14 @@ std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launch
   const auto add = [&](const Case& entry, int nodes, int ranks, int round) {
     const std::string name =
         fmt::format("{}-n{}{}-{}", name_part(entry.name), nodes, ranks > 0 ? fmt::format("-r{}", ranks) : "", round);
-    launches.push_back({.name = name,
-                        .nodes = nodes,
-                        .ranks_per_node = ranks > 0 ? ranks : usual_ranks,
-                        .cpus_per_rank = std::max(site.cpus_per_rank, entry.threads.value_or(site.threads_per_rank)),
-                        .seconds = entry.seconds,
-                        .arguments = arguments_of(entry, name, site, folder),
-                        .data = data_nodes_of(entry, site)});
+    launches.push_back(
+        {.name = name,
+         .nodes = nodes,
+         .ranks_per_node = ranks > 0 ? ranks : usual_ranks,
+         .cpus_per_rank = std::max(site.cpus_per_rank, entry.replicas * entry.threads.value_or(site.threads_per_rank)),
+         .seconds = entry.seconds,
+         .arguments = arguments_of(entry, name, site, folder),
+         .data = data_nodes_of(entry, site)});
     if (entry.root >= launches.back().ranks()) {
       throw bad_input("{}: root: the job {} has no rank {}", entry.origin, name, entry.root);
     }

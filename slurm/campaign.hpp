@@ -25,6 +25,7 @@ struct Case {
 
   int data_workers = 0;  // among the arguments too. They come on top of the ranks below
   int data_threads = 1;
+  int replicas = 1;  // threads of a rank that each have `threads` of their own
 
   int root = 0;  // a rank that the arguments name, and that every launch must have
   std::vector<int> nodes{1};

@@ -128,6 +128,16 @@ struct Generation {
   bool operator==(const Generation&) const = default;
 };
 
+// What a file said of its launch, before another resumed it.
+struct EarlierLaunch {
+  std::int64_t end_generation = 0;  // its generations are those before this one, and after the previous launch's
+  std::string failure;
+  TextMap provenance;
+  TextMap options;
+  TextMap environment;
+  bool operator==(const EarlierLaunch&) const = default;
+};
+
 struct Run {
   bool completed = false;  // false while it runs, and for good if it was killed or failed
   std::string failure;     // the message that ended it, if one did
@@ -138,6 +148,7 @@ struct Run {
   std::vector<std::string> marks;
   std::vector<std::string> warnings;  // as printed at the start
   std::vector<Generation> generations;
+  std::vector<EarlierLaunch> earlier_launches;
   bool operator==(const Run&) const = default;
 };
 

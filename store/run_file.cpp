@@ -289,6 +289,21 @@ Generation read_generation(const Source& source) {
   return generation;
 }
 
+// `launch` is a Run or an EarlierLaunch.
+void write_launch(const h5::Group& group, const auto& launch) {
+  group.set_attribute("failure", launch.failure);
+  write_map(group, "provenance", launch.provenance);
+  write_map(group, "options", launch.options);
+  write_map(group, "environment", launch.environment);
+}
+
+void read_launch(const Source& source, auto& launch) {
+  launch.failure = source.group.attribute<std::string>("failure");
+  launch.provenance = source.read_map("provenance");
+  launch.options = source.read_map("options");
+  launch.environment = source.read_map("environment");
+}
+
 std::string format_of(const h5::Group& root) {
   try {
     return root.attribute<std::string>("format");
@@ -304,15 +319,17 @@ void write_run(const Path& path, const Run& run) {
     root.set_attribute("format", std::string(format_name));
     root.set_attribute("format_version", format_version);
     root.set_attribute<std::uint8_t>("completed", run.completed);
-    root.set_attribute("failure", run.failure);
-    write_map(root, "provenance", run.provenance);
-    write_map(root, "options", run.options);
-    write_map(root, "environment", run.environment);
+    write_launch(root, run);
     root.write("marks", run.marks);
     root.write("warnings", run.warnings);
     const h5::Group generations = root.create("generations");
     for (std::size_t i = 0; i < run.generations.size(); ++i) {
       write_generation(generations.create(std::to_string(i)), run.generations[i]);
+    }
+    for (std::size_t i = 0; i < run.earlier_launches.size(); ++i) {
+      const h5::Group group = root.create(fmt::format("earlier_launches/{}", i));
+      group.set_attribute("end_generation", run.earlier_launches[i].end_generation);
+      write_launch(group, run.earlier_launches[i]);
     }
   });
 }
@@ -329,16 +346,18 @@ Run read_run(const Path& path) {
   }
   Run run;
   run.completed = root.group.attribute<std::uint8_t>("completed") != 0;
-  run.failure = root.group.attribute<std::string>("failure");
-  run.provenance = root.read_map("provenance");
-  run.options = root.read_map("options");
-  run.environment = root.read_map("environment");
+  read_launch(root, run);
   run.marks = root.read<std::string>("marks", {any_extent});
   run.warnings = root.read<std::string>("warnings", {any_extent});
   const Source generations = root.open("generations");
   const std::size_t count = generations.group.children().size();
   for (std::size_t i = 0; i < count; ++i) {
     run.generations.push_back(read_generation(generations.open(std::to_string(i))));
+  }
+  for (int i = 0; root.group.has(fmt::format("earlier_launches/{}", i)); ++i) {
+    const Source source = root.open(fmt::format("earlier_launches/{}", i));
+    read_launch(source, run.earlier_launches.emplace_back(
+                            EarlierLaunch{source.group.attribute<std::int64_t>("end_generation")}));
   }
   return run;
 }

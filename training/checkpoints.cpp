@@ -56,6 +56,10 @@ TensorGetter reader_of(const Replica& replica) {
   };
 }
 
+void require_equal(const Path& file, const std::string& key, const std::string& saved, const std::string& own) {
+  if (saved != own) throw bad_input("cannot use {}: it has {} {}, and this run has {}", file.string(), key, saved, own);
+}
+
 TextMap identity_of(const TrainingPosition& position) {
   TextMap identity = position.settings;
   identity.insert({{"workload", position.workload},
@@ -77,6 +81,11 @@ void save_final_model(const Path& file, const Replica& replica) {
   write_model(file, describe(replica).model, reader_of(replica));
 }
 
+void require_settings(const Path& file, const TextMap& settings, const std::vector<std::string>& keys) {
+  TextMap saved = read_snapshot_position(file).settings;
+  for (const std::string& key : keys) require_equal(file, key, saved[key], settings.at(key));
+}
+
 void load_weights(const Path& file, Replica& replica) { read_model(file, describe(replica).model, writer_of(replica)); }
 
 TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected) {
@@ -85,12 +94,7 @@ TrainingPosition load_checkpoint(const Path& file, Replica& replica, const Train
     throw bad_input("{} is a snapshot of {}, not of {}", file.string(), position.workload, expected.workload);
   }
   TextMap saved = identity_of(position);
-  for (const auto& [key, value] : identity_of(expected)) {
-    if (saved[key] != value) {
-      throw bad_input("cannot resume from {}: it has {} {}, and this run has {}", file.string(), key, saved[key],
-                      value);
-    }
-  }
+  for (const auto& [key, value] : identity_of(expected)) require_equal(file, key, saved[key], value);
   Snapshot snapshot = describe(replica);
   read_snapshot(file, snapshot, writer_of(replica));
   for (std::size_t i = 0; i < snapshot.optimizers.size(); ++i)

@@ -9,6 +9,9 @@ namespace gradgauge {
 void save_checkpoint(const Path& file, const Replica& replica, const TrainingPosition& position);
 void save_final_model(const Path& file, const Replica& replica);
 
+// Throws unless the checkpoint has the values of `settings` under these keys.
+void require_settings(const Path& file, const TextMap& settings, const std::vector<std::string>& keys);
+
 // The weights alone, from either kind of file.
 void load_weights(const Path& file, Replica& replica);
 

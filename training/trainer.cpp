@@ -60,7 +60,10 @@ void Trainer::restore_or_initialize() {
     }
     if (!newest || !options_.resume) return replica_.model().initialize(options_.seed);
     restored_ = true;
-    if (options_.leaves_no_state) return load_weights(*newest, replica_);
+    if (options_.leaves_no_state) {
+      require_settings(*newest, workload_.settings, workload_.model_settings);
+      return load_weights(*newest, replica_);
+    }
     TrainingPosition saved = load_checkpoint(*newest, replica_, position());
     if (saved.steps > end_) {
       throw bad_input("{} is at step {}, past this run's last, {}", newest->string(), saved.steps, end_);

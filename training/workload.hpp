@@ -16,8 +16,9 @@ namespace gradgauge {
 struct Workload {
   std::string name;
   Network network;
-  TextMap settings;  // those of its own that make it another computation, such as the image size
-  int batch = 1;     // per rank
+  TextMap settings;                         // those of its own that make it another computation, such as the image size
+  std::vector<std::string> model_settings;  // the keys of those that give the same weights another meaning
+  int batch = 1;                            // per rank
   std::int64_t steps_per_epoch = 1;
   std::int64_t epochs = 1;
   std::function<double(std::int64_t step)> rate;

@@ -49,6 +49,8 @@ Error broken_launch(std::string_view symptom) {
 void refuse_start_that_would_abort() {
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
   if (std::getenv("SLURM_STEP_NUM_TASKS") == nullptr || std::getenv("PMIX_RANK") != nullptr) return;
+  // One task, as in `srun --pty bash`, has nobody to connect to. Without this variable Open MPI starts it alone.
+  if (first_number(size_variables, 1) == 1) return static_cast<void>(unsetenv("SLURM_NODELIST"));
   int level = 0;
   if (MPI_T_init_thread(MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS) return;
   int index = 0;
@@ -121,6 +123,11 @@ ExitCode report_without_mpi(const std::exception& error) {
     sleep_for(2);  // the launcher kills all at the first exit, so the first process must have its say before then
   }
   return exit_code_of(error);
+}
+
+ExitCode report_refused_options(const Error& error) {
+  if (first_number(size_variables, 1) == 1) return report_without_mpi(error);
+  return run_on_all_ranks({}, [&](Group& world) { world.agree([&] { throw Error(error); }); });
 }
 
 ExitCode run_on_all_ranks(const WatchdogOptions& options, const std::function<void(Group&)>& work) {

@@ -137,6 +137,23 @@ TEST(TrainingSummary, TimesWholeAccumulationCycles) {
   EXPECT_TRUE(mentions(json_line(the_training(run)), {R"("ms":null)", R"("steps":0,"samples_per_s":null)"}));
 }
 
+TEST(TrainingSummary, CountsASlowRankOnceInAnAccumulationCycle) {
+  gradgauge::Run run = launch_on({2});
+  TrainingRecord& training = add_training(run, {1, 1});
+  training.exchanged = {0, 1};
+  phase_of(training, 0, 1, Phase::forward) = 5;
+  phase_of(training, 1, 0, Phase::straggler) = 4;  // the same delay, as the other rank meets it
+  EXPECT_EQ(timing_of(the_training(run)).seconds.median, 3);
+  EXPECT_EQ(the_training(run).phase_seconds, (std::array<double, phase_count>{0, 2, 0, 1}));
+}
+
+TEST(TrainingSummary, ShortBatchesLeaveTheThroughputAlone) {
+  gradgauge::Run run = launch_on({1});
+  TrainingRecord& training = add_training(run, {2, 2, 0.25});
+  training.samples.back() = 1;
+  EXPECT_EQ(median_of(the_training(run).samples_per_second()), 4);
+}
+
 TEST(TrainingSummary, CountsOnlyRanksThatStillHaveData) {
   gradgauge::Run run = launch_on({2});
   TrainingRecord& training = add_training(run, {2, 2});
@@ -144,7 +161,7 @@ TEST(TrainingSummary, CountsOnlyRanksThatStillHaveData) {
   training.samples[2] = 0;
   phase_of(training, 1, 0, Phase::forward) = 0;
   const TrainingSummary summary = the_training(run);
-  EXPECT_EQ(median_of(summary.samples_per_second()), 6);
+  EXPECT_DOUBLE_EQ(median_of(summary.samples_per_second()), 1 / ((2.0 / 16 + 2.0 / 8) / 2));
   EXPECT_EQ(summary.phase_seconds, (std::array<double, phase_count>{0, 2}));
   EXPECT_EQ(summary.loss, 3);
   ASSERT_EQ(summary.curve.size(), 2);

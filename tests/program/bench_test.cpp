@@ -44,7 +44,8 @@ TEST_F(Bench, GoogleBenchmarksFlagsWorkUnderMpi) {
   const double mean = (row["real_time"].get<double>() + report["benchmarks"][1]["real_time"].get<double>()) / 2;
   EXPECT_NEAR(report["benchmarks"][2]["real_time"].get<double>(), mean, 1e-9 * mean);
 
-  EXPECT_EQ(occurrences(run(2, "bench allreduce --benchmark_list_tests").out, "\n"), 27U);
+  EXPECT_EQ(occurrences(run(2, "bench allreduce --benchmark_list_tests --out a.h5").out, "\n"), 27U);
+  EXPECT_FALSE(std::filesystem::exists(folder / "a.h5"));
   expect_refusal(run(2, "bench allreduce --benchmark_filter=nothing"), {"selects no case"});
   expect_refusal(run(2, "bench allreduce --benchmark_enable_random_interleaving=true"), {"another order"});
 }
@@ -103,6 +104,25 @@ TEST_F(Launch, BadUsageGetsOneMessage) {
   expect_refusal(run(1, fmt::format("{} : -n 1 {} {} --algorithm ring", one_size, program(), one_size)),
                  {"algorithm is auto on rank 0 but ring on rank 1"});
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+TEST_F(Launch, AFileThatOneRankLacksIsNamed) {
+  write_file(folder / "list.yaml", "- {name: w, shape: 4}");
+  expect_refusal(run(1, fmt::format("bench allreduce --tensors list.yaml : -n 1 {} bench allreduce --tensors gone.yaml",
+                                    program())),
+                 {"rank 1", "gone.yaml"});
+}
+
+TEST_F(Launch, OneSlurmTaskNeedsNoPlugin) {
+  const std::string step = "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0 SLURM_JOBID=1 SLURM_STEP_ID=0 SLURM_NODELIST=a ";
+  EXPECT_EQ(results_of(shell(step + program() + " " + one_size + " --json", folder.path())).size(), 1U);
+}
+
+TEST_F(Files, OfTwoRunsWithOneNameOnlyOneIsWritten) {
+  const std::string command = program() + " bench allreduce --max-bytes 4 --out a.h5 >/dev/null; echo $?";
+  const Outcome outcome = shell(fmt::format("(({0}) & ({0}); wait) | sort", command), folder.path());
+  EXPECT_EQ(outcome.out, "0\n2\n") << outcome.err;
+  EXPECT_TRUE(read_run(folder / "a.h5").completed);
 }
 
 TEST_F(Launch, TasksThatMpiDidNotConnectAreRefused) {

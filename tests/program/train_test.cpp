@@ -62,6 +62,8 @@ TEST_F(Train, Resnet50PrintsKerasLinesAndResumesToTheSameBits) {
   EXPECT_TRUE(std::filesystem::exists(folder / "saved/000000001.h5"));
   const gradgauge::Run saved = read_run(folder / "a.h5");
   ASSERT_EQ(saved.generations.size(), 2U);
+  EXPECT_EQ(saved.earlier_launches.at(0).options.at("epochs"), "2");
+  EXPECT_EQ(saved.options.at("epochs"), "3");
   EXPECT_EQ(saved.generations[1].training.value().first_step, 2);
 }
 

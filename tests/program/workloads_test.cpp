@@ -56,7 +56,8 @@ TEST_F(WideDeep, ResumesToTheBitsOfAnUnbrokenRun) {
   EXPECT_EQ(resumed["map_at_12"], unbroken["map_at_12"]);
   EXPECT_EQ(list_checkpoints(folder / "saved"), std::vector{folder / "saved/checkpoint-3.h5"});
 
-  const auto evaluated = train(2, "--data clicks.h5 --multi-hot --amp --evaluate --snapshots saved --resume");
+  const auto evaluated = train(2, "--data clicks.h5 --multi-hot --amp --evaluate --snapshots saved");
+  expect_refusal(run(0, small + "--multi-hot --combiner mean --evaluate --snapshots saved"), {"combiner sum"});
   EXPECT_EQ(evaluated["weights_checksum"], unbroken["weights_checksum"]);
   EXPECT_NEAR(evaluated["map_at_12"], unbroken["map_at_12"], 0.02);  // other batches round ties otherwise
 }

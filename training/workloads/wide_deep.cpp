@@ -42,6 +42,7 @@ void load_wide_deep(Group& group, Device& device, const WorkloadOptions& options
   ClickSettings settings{workload.batch, options.seed, group.rank(), group.size()};
   if (clicks.shards == Shards::uneven) settings.shares = uneven_shares(group.size());
   workload.settings = settings_of(clicks);
+  if (clicks.multi_hot) workload.model_settings = {"multi-hot", "combiner"};
 
   ClickData data;
   group.agree([&] {
