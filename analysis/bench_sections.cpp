@@ -47,25 +47,25 @@ std::string marks_cell(const BenchPoint& point, const BenchPoint* twin) {
 }
 
 // `points` have one layout.
-Table figures_table(const Points& points, const Labels& labels, bool folded) {
+ReportTable figures_table(const Points& points, const Labels& labels, bool folded) {
   const BenchPoint& first = *points.front();
   const bool by_size = first.subject == "size";
   const bool is_join = first.operation == "join";
-  Table table{describe(first.layout),
-              {by_size ? Column{"size"} : Column{"case", text},
-               {"settings", text},
-               {"buckets"},
-               {"time"},
-               {"interval"},
-               {"basis", text},
-               {"algbw GB/s"},
-               {"busbw GB/s"},
-               {"skew"},
-               {"gain on library"},
-               {"wrong"},
-               {"marks", Column::Kind::marks}},
-              {},
-              folded};
+  ReportTable table{describe(first.layout),
+                    {by_size ? Column{"size"} : Column{"case", text},
+                     {"settings", text},
+                     {"buckets"},
+                     {"time"},
+                     {"interval"},
+                     {"basis", text},
+                     {"algbw GB/s"},
+                     {"busbw GB/s"},
+                     {"skew"},
+                     {"gain on library"},
+                     {"wrong"},
+                     {"marks", Column::Kind::marks}},
+                    {},
+                    folded};
   Marks marks;
   for (const BenchPoint* point : points) {
     const BenchPoint* twin = library_twin(*point, points);
@@ -136,7 +136,7 @@ std::string compare_with_library(Section& section, const Points& points) {
 }
 
 // The fastest settings of each case on its largest layout; of a size sweep its two ends, of join/step the most joined.
-void add_summary_rows(Table& table, const Points& points) {
+void add_summary_rows(ReportTable& table, const Points& points) {
   const Points largest = by_layout(points).back();
   std::vector<Points> cases =
       group_by(largest, [](const auto& point) { return std::pair(point.bytes, point.case_name); });
@@ -157,15 +157,15 @@ void add_summary_rows(Table& table, const Points& points) {
 }  // namespace
 
 void report_benchmarks(const Study& study, Section& summary, std::vector<Section>& sections) {
-  Table digest{"Collectives on the most ranks, with their fastest settings",
-               {{"case", text},
-                {"ranks"},
-                {"nodes"},
-                {"time"},
-                {"busbw GB/s"},
-                {"with library"},
-                {"settings", text},
-                {"marks", Column::Kind::marks}}};
+  ReportTable digest{"Collectives on the most ranks, with their fastest settings",
+                     {{"case", text},
+                      {"ranks"},
+                      {"nodes"},
+                      {"time"},
+                      {"busbw GB/s"},
+                      {"with library"},
+                      {"settings", text},
+                      {"marks", Column::Kind::marks}}};
   // A section is join, an operation's size sweep, or an operation on one tensor list.
   const auto topic = [](const BenchPoint& point) {
     const bool is_list = point.operation != "join" && point.subject != "size";

@@ -65,7 +65,7 @@ bool PlotPoint::is_drawn() const {
   return y && std::isfinite(y->median) && std::isfinite(y->low) && std::isfinite(y->high);
 }
 
-void Section::add(Table table) {
+void Section::add(ReportTable table) {
   if (table.rows.empty()) return;
   for (std::size_t column = table.columns.size(); column-- > 0;) {
     if (std::any_of(table.rows.begin(), table.rows.end(), [&](const auto& row) { return !row.at(column).empty(); })) {

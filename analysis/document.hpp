@@ -21,7 +21,7 @@ struct Column {
   Kind kind = Kind::number;
 };
 
-struct Table {
+struct ReportTable {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<std::string>> rows;  // an empty cell is a figure that does not exist
@@ -76,7 +76,7 @@ struct ImageStrip {
   SampleImages images;
 };
 
-using Block = std::variant<Note, Table, Plot, ImageStrip>;
+using Block = std::variant<Note, ReportTable, Plot, ImageStrip>;
 
 struct Section {
   std::string title;
@@ -85,7 +85,7 @@ struct Section {
   void note(std::string text) { blocks.emplace_back(Note{std::move(text)}); }
   void warn(std::string text) { blocks.emplace_back(Note{std::move(text), true}); }
   // Leaves out a table without rows, and columns that are all empty.
-  void add(Table table);
+  void add(ReportTable table);
   // Leaves out a plot without a point to draw, and splits one that is too crowded to read.
   void add(const std::string& name, Plot plot);
 };

@@ -43,19 +43,19 @@ const BenchPoint* local_twin(const BenchPoint& served, const Points& points) {
   return served.subject != "service" || !served.images_per_second() || twin == points.end() ? nullptr : *twin;
 }
 
-Table rates_table(std::string title, const Points& points) {
+ReportTable rates_table(std::string title, const Points& points) {
   const Labels labels = labels_of(points);
-  Table table{std::move(title),
-              {{"case", text},
-               {"threads"},
-               {"layout", text},
-               {"settings", text},
-               {"images/s"},
-               {"interval"},
-               {"basis", text},
-               {"gain on local"},
-               {"wrong"},
-               {"marks", Column::Kind::marks}}};
+  ReportTable table{std::move(title),
+                    {{"case", text},
+                     {"threads"},
+                     {"layout", text},
+                     {"settings", text},
+                     {"images/s"},
+                     {"interval"},
+                     {"basis", text},
+                     {"gain on local"},
+                     {"wrong"},
+                     {"marks", Column::Kind::marks}}};
   for (const BenchPoint* point : points) {
     const Estimate rate = point->images_per_second().value_or(Estimate{});
     const BenchPoint* twin = local_twin(*point, points);
@@ -115,16 +115,16 @@ std::string workers_cell(const Feeding& feeding) {
 }
 
 void report_feeding(const Study& study, Section& summary, std::vector<Section>& sections) {
-  Table table{"Each training run",
-              {{"run", text},
-               {"input wait"},
-               {"lost to input"},
-               {"input-bound", text},
-               {"samples/s if fed"},
-               {"images/s of a worker"},
-               {"would be fed by", text},
-               {"from", text},
-               {"marks", Column::Kind::marks}}};
+  ReportTable table{"Each training run",
+                    {{"run", text},
+                     {"input wait"},
+                     {"lost to input"},
+                     {"input-bound", text},
+                     {"samples/s if fed"},
+                     {"images/s of a worker"},
+                     {"would be fed by", text},
+                     {"from", text},
+                     {"marks", Column::Kind::marks}}};
   std::size_t bound = 0;
   std::size_t unknown = 0;
   for (const auto& runs : by_workload(study)) {

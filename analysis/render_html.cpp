@@ -63,7 +63,7 @@ std::string html_of(const Note& note, const Drawings& /*drawings*/) {
   return fmt::format("<p{}>{}</p>\n", note.is_warning ? R"( class="warning")" : "", escaped(note.text));
 }
 
-std::string html_of(const Table& table, const Drawings& /*drawings*/) {
+std::string html_of(const ReportTable& table, const Drawings& /*drawings*/) {
   std::string html = fmt::format("<details{}><summary>{}</summary>\n<table>\n<thead><tr>", table.folded ? "" : " open",
                                  escaped(table.title));
   for (const Column& column : table.columns)

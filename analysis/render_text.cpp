@@ -21,7 +21,7 @@ std::string text_of(const Note& note) {
   return text;
 }
 
-std::string text_of(const Table& table) {
+std::string text_of(const ReportTable& table) {
   std::vector<std::vector<std::string>> lines(1);
   for (const Column& column : table.columns) lines[0].push_back(column.title);
   lines.insert(lines.end(), table.rows.begin(), table.rows.end());
@@ -53,7 +53,7 @@ std::string render_text(const Section& section) {
     if (const auto* note = std::get_if<Note>(&block)) {
       text += (after_table ? "\n" : "") + text_of(*note);
       after_table = false;
-    } else if (const auto* table = std::get_if<Table>(&block)) {
+    } else if (const auto* table = std::get_if<ReportTable>(&block)) {
       text += (text.empty() ? "" : "\n") + text_of(*table);
       after_table = true;
     }

@@ -73,8 +73,8 @@ void report_problems(const Study& study, Section& summary, std::vector<Section>&
   sections.push_back(std::move(all));
 }
 
-Table systems_table(const Study& study) {
-  Table table{"Systems", {{"system", text}, {"part", text}, {"description", text}}};
+ReportTable systems_table(const Study& study) {
+  ReportTable table{"Systems", {{"system", text}, {"part", text}, {"description", text}}};
   for (const System& system : study.systems) {
     const auto add = [&](const std::string& part, const std::set<std::string>& descriptions) {
       for (const std::string& description : descriptions) {
@@ -91,16 +91,16 @@ Table systems_table(const Study& study) {
 }
 
 Section provenance_section(const Study& study) {
-  Table files{"Run files",
-              {{"file", text},
-               {"started", text},
-               {"system", text},
-               {"layout", text},
-               {"hosts", text},
-               {"Slurm job", text},
-               {"data", text},
-               {"marks", Column::Kind::marks}}};
-  Table commands{"Commands", {{"file", text}, {"compiler", text}, {"command", text}}, {}, true};
+  ReportTable files{"Run files",
+                    {{"file", text},
+                     {"started", text},
+                     {"system", text},
+                     {"layout", text},
+                     {"hosts", text},
+                     {"Slurm job", text},
+                     {"data", text},
+                     {"marks", Column::Kind::marks}}};
+  ReportTable commands{"Commands", {{"file", text}, {"compiler", text}, {"command", text}}, {}, true};
   std::map<std::string, std::vector<std::string>> files_of_warning;
   for (const Launch& launch : study.launches.read) {
     std::vector<std::string> layouts;
@@ -189,7 +189,7 @@ Estimate exactly(double value) { return {value, value, value, 0, 1}; }
 
 Scale scale_for_ranks(int fewest, int most) { return most > 8 * fewest ? Scale::log_ranks : Scale::ranks; }
 
-void add_to_summary(Section& summary, Table table) {
+void add_to_summary(Section& summary, ReportTable table) {
   if (table.rows.size() > most_summary_rows) {
     table.title += fmt::format(" (the first {} of {} rows)", most_summary_rows, table.rows.size());
     table.rows.resize(most_summary_rows);

@@ -28,6 +28,6 @@ Estimate exactly(double value);
 Scale scale_for_ranks(int fewest, int most);
 
 // Adds the first rows of `table` to the summary, and says how many more there are.
-void add_to_summary(Section& summary, Table table);
+void add_to_summary(Section& summary, ReportTable table);
 
 }  // namespace gradgauge

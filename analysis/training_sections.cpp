@@ -35,19 +35,19 @@ std::string run_label(const TrainingPoint& point, const Labels& labels) {
   return joined({describe(point.layout), labels(point.conditions)});
 }
 
-Table scaling_table(const ScalingCurve& curve) {
-  Table table{joined({"Throughput", curve.label, scaling_of(curve)}),
-              {{"ranks"},
-               {"nodes"},
-               {"step"},
-               {"interval"},
-               {"basis", text},
-               {"samples/s"},
-               {"GFLOP/s per rank"},
-               {"speed-up"},
-               {"efficiency"},
-               {"its range"},
-               {"marks", Column::Kind::marks}}};
+ReportTable scaling_table(const ScalingCurve& curve) {
+  ReportTable table{joined({"Throughput", curve.label, scaling_of(curve)}),
+                    {{"ranks"},
+                     {"nodes"},
+                     {"step"},
+                     {"interval"},
+                     {"basis", text},
+                     {"samples/s"},
+                     {"GFLOP/s per rank"},
+                     {"speed-up"},
+                     {"efficiency"},
+                     {"its range"},
+                     {"marks", Column::Kind::marks}}};
   for (const ScalingPoint& point : curve.points) {
     const TrainingPoint& measured = *point.measured;
     const std::optional<double> flops = measured.flops_per_worker();
@@ -111,10 +111,10 @@ void add_scaling_plots(Section& section, const Points& points, const Curves& cur
   section.add(workload + " efficiency", std::move(efficiency));
 }
 
-Table add_phases_plot(Section& section, const Points& points, const Labels& labels) {
+ReportTable add_phases_plot(Section& section, const Points& points, const Labels& labels) {
   const std::string& workload = points.front()->workload;
   Plot plot{workload + " step by phase", labels.shared(), {}, {"Mean time per step (ms)"}};
-  Table table{"The mean step by phase, in ms", {{"run", text}}};
+  ReportTable table{"The mean step by phase, in ms", {{"run", text}}};
   for (const std::string_view phase : EnumNames<Phase>::names) {
     plot.series.push_back({std::string(phase)});
     table.columns.push_back({std::string(phase)});
@@ -172,7 +172,7 @@ void add_epoch_results(Section& section, const Points& all, const Labels& labels
   if (points.empty()) return;
   const std::string& workload = points.front()->workload;
   Plot plot{fmt::format("{} {} by epoch", workload, title), labels.shared(), {"Epoch", Scale::ranks}, {title}};
-  Table table{fmt::format("The {} after each epoch", title), {{"epoch"}}};
+  ReportTable table{fmt::format("The {} after each epoch", title), {{"epoch"}}};
   std::map<std::int64_t, std::vector<std::string>> rows;
   for (const TrainingPoint* point : points) {
     Series& series = plot.series.emplace_back(Series{run_label(*point, labels)});
@@ -195,13 +195,13 @@ void add_epoch_results(Section& section, const Points& all, const Labels& labels
   section.add(std::move(table));
 }
 
-Table learning_table(const Points& points, const Labels& labels) {
+ReportTable learning_table(const Points& points, const Labels& labels) {
   std::set<std::string> metrics;
   for (const TrainingPoint* point : points) {
     for (const auto& entry : point->final_metrics()) metrics.insert(entry.first);
   }
-  Table table{"What was learnt, by the longest launch of each run",
-              {{"run", text}, {"measured steps"}, {"epochs"}, {"last loss"}}};
+  ReportTable table{"What was learnt, by the longest launch of each run",
+                    {{"run", text}, {"measured steps"}, {"epochs"}, {"last loss"}}};
   for (const std::string& metric : metrics) table.columns.push_back({spaced(metric)});
   table.columns.insert(table.columns.end(), {{"weights checksum", text}, {"marks", Column::Kind::marks}});
   for (const TrainingPoint* point : points) {
@@ -216,7 +216,7 @@ Table learning_table(const Points& points, const Labels& labels) {
   return table;
 }
 
-void add_summary_rows(Table& table, const ScalingCurve& curve) {
+void add_summary_rows(ReportTable& table, const ScalingCurve& curve) {
   std::vector<ScalingPoint> points = curve.points;
   if (points.size() > most_summary_points) points.erase(points.begin() + 1, points.end() - 1);
   for (const ScalingPoint& point : points) {
@@ -235,19 +235,19 @@ void add_summary_rows(Table& table, const ScalingCurve& curve) {
 }  // namespace
 
 void report_training(const Study& study, Section& summary, std::vector<Section>& sections) {
-  Table digest{"Training",
-               {{"workload", text},
-                {"data", text},
-                {"ranks"},
-                {"nodes"},
-                {"step"},
-                {"samples/s"},
-                {"efficiency"},
-                {"base", text},
-                {"test accuracy"},
-                {"MAP@12"},
-                {"settings", text},
-                {"marks", Column::Kind::marks}}};
+  ReportTable digest{"Training",
+                     {{"workload", text},
+                      {"data", text},
+                      {"ranks"},
+                      {"nodes"},
+                      {"step"},
+                      {"samples/s"},
+                      {"efficiency"},
+                      {"base", text},
+                      {"test accuracy"},
+                      {"MAP@12"},
+                      {"settings", text},
+                      {"marks", Column::Kind::marks}}};
   for (const Points& points : by_workload(study)) {
     const Labels labels = Labels::among(points);
     const Curves curves = scaling_curves(points);
@@ -262,7 +262,7 @@ void report_training(const Study& study, Section& summary, std::vector<Section>&
       section.note("There is no speed-up: that takes runs on two rank counts with the same data, settings and system.");
     }
     add_scaling_plots(section, points, curves, labels.shared());
-    Table phases = add_phases_plot(section, points, labels);
+    ReportTable phases = add_phases_plot(section, points, labels);
     add_learning_plot(section, points, labels, "loss");
     add_learning_plot(section, points, labels, "accuracy");
     add_epoch_results(section, points, labels, "test_accuracy", "test accuracy");
