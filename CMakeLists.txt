@@ -13,6 +13,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# With CMAKE_UNITY_BUILD a target is one file, so whether two private names clash does not depend on a batch's edge.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
