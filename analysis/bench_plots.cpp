@@ -8,7 +8,6 @@
 namespace gradgauge {
 namespace {
 
-using Points = Selection<BenchPoint>;
 using Figure = std::optional<Estimate> (*)(const BenchPoint&);
 
 constexpr std::size_t most_series_together = 8;  // of different algorithms and layouts in one plot
@@ -20,14 +19,14 @@ std::optional<Estimate> busbw_of(const BenchPoint& point) { return point.busbw()
 std::string conditions_key(const BenchPoint& point) { return sort_key(point.conditions); }
 
 // One rank moves nothing, and its times would only stretch an axis.
-Points worth_plotting(const Points& points) {
-  const Points several = select_if(points, [](const BenchPoint& point) { return point.layout.ranks > 1; });
+BenchPoints worth_plotting(const BenchPoints& points) {
+  const BenchPoints several = select_if(points, [](const BenchPoint& point) { return point.layout.ranks > 1; });
   return several.empty() ? points : several;
 }
 
 // One series for each layout and each set of conditions, apart from the one that is `x_setting`; without that, x is
 // the size.
-Plot sweep_plot(std::string title, Axis x, Axis y, const Points& points, Figure figure_of,
+Plot sweep_plot(std::string title, Axis x, Axis y, const BenchPoints& points, Figure figure_of,
                 const std::string& x_setting = "") {
   const Labels labels = Labels::among(points, {x_setting});
   const bool one_layout = layouts_of(points).size() == 1;
@@ -36,7 +35,7 @@ Plot sweep_plot(std::string title, Axis x, Axis y, const Points& points, Figure 
   const auto key = [&](const BenchPoint& point) {
     return std::pair(sort_key(without(point.conditions, {x_setting})), point.layout);
   };
-  for (const Points& line : group_by(points, key)) {
+  for (const BenchPoints& line : group_by(points, key)) {
     Series series{joined({labels(line.front()->conditions), one_layout ? "" : describe(line.front()->layout)})};
     for (const BenchPoint* point : line) {
       const std::int64_t at = number_of(point->conditions, x_setting).value_or(point->bytes);
@@ -47,7 +46,7 @@ Plot sweep_plot(std::string title, Axis x, Axis y, const Points& points, Figure 
   return plot;
 }
 
-void add_size_plots(Section& section, const Points& points, const std::string& part) {
+void add_size_plots(Section& section, const BenchPoints& points, const std::string& part) {
   const std::string& operation = points.front()->operation;
   const std::string suffix = part.empty() ? "" : ": " + part;
   const Axis size{"Message size", Scale::bytes};
@@ -59,44 +58,44 @@ void add_size_plots(Section& section, const Points& points, const std::string& p
 }
 
 // All in one plot if they are few. Otherwise the algorithms side by side on the largest layout, then each by layout.
-void plot_size_sweep(Section& section, const Points& points) {
+void plot_size_sweep(Section& section, const BenchPoints& points) {
   const auto line_key = [](const BenchPoint& point) { return std::pair(conditions_key(point), point.layout); };
-  const std::vector<Points> alike = group_by(points, conditions_key);
-  const std::vector<Points> layouts = by_layout(points);
+  const std::vector<BenchPoints> alike = group_by(points, conditions_key);
+  const std::vector<BenchPoints> layouts = by_layout(points);
   if (group_by(points, line_key).size() <= most_series_together || alike.size() == 1 || layouts.size() == 1) {
     return add_size_plots(section, points, "");
   }
   add_size_plots(section, layouts.back(), "largest run");
   const Labels labels = Labels::among(points);
-  for (const Points& group : alike) add_size_plots(section, group, labels(group.front()->conditions));
+  for (const BenchPoints& group : alike) add_size_plots(section, group, labels(group.front()->conditions));
 }
 
 // Of several thresholds, the default or else the largest.
-Points at_one_threshold(const Points& points) {
+BenchPoints at_one_threshold(const BenchPoints& points) {
   const auto threshold = [](const BenchPoint& point) { return number_of(point.conditions, "threshold").value_or(0); };
   const auto key = [](const BenchPoint& point) { return sort_key(without(point.conditions, {"threshold"})); };
-  Points chosen;
-  for (const Points& sweep : group_by(points, key)) {
+  BenchPoints chosen;
+  for (const BenchPoints& sweep : group_by(points, key)) {
     std::set<std::int64_t> thresholds;
     for (const BenchPoint* point : sweep) thresholds.insert(threshold(*point));
     const std::int64_t wanted = thresholds.contains(default_threshold) ? default_threshold : *thresholds.rbegin();
-    const Points kept = select_if(sweep, [&](const BenchPoint& point) { return threshold(point) == wanted; });
+    const BenchPoints kept = select_if(sweep, [&](const BenchPoint& point) { return threshold(point) == wanted; });
     chosen.insert(chosen.end(), kept.begin(), kept.end());
   }
   return chosen;
 }
 
 // A bar for each point, in the colour of its algorithm. Of too many, only those of the largest layout.
-Plot bar_plot(const std::string& title, const Points& all) {
-  const Points points = all.size() <= most_bars_together ? all : by_layout(all).back();
-  const std::vector<Points> layouts = by_layout(points);
+Plot bar_plot(const std::string& title, const BenchPoints& all) {
+  const BenchPoints points = all.size() <= most_bars_together ? all : by_layout(all).back();
+  const std::vector<BenchPoints> layouts = by_layout(points);
   const Labels labels = Labels::among(points);
   Plot plot{title,
             joined({layouts.size() == 1 ? describe(points.front()->layout) : "", labels.shared()}),
             {},
             {"Time of the slowest rank (ms)"}};
   std::map<std::string, std::size_t> series_of_algorithm;
-  for (const Points& layout : layouts) {
+  for (const BenchPoints& layout : layouts) {
     for (const BenchPoint* point : layout) {
       const auto [series, is_new] = series_of_algorithm.emplace(algorithm_of(*point), plot.series.size());
       if (is_new) plot.series.emplace_back();
@@ -123,14 +122,14 @@ std::vector<std::string> joined_shares(const BenchPoint& point) {
   return shares;
 }
 
-Plot ranks_plot(const std::string& title, const Points& points) {
+Plot ranks_plot(const std::string& title, const BenchPoints& points) {
   const auto is_last_case = [&](const BenchPoint& point) { return point.case_name == points.back()->case_name; };
   const std::set<Layout> layouts = layouts_of(points);
   Plot plot{title + " time by ranks",
             Labels::among(select_if(points, is_last_case), {"joined"}).shared(),
             {"Ranks", scale_for_ranks(layouts.begin()->ranks, layouts.rbegin()->ranks)},
             {"Time of the slowest rank", Scale::seconds}};
-  std::map<std::pair<std::string, std::string>, Points> curves;  // by case and conditions, and by joined share
+  std::map<std::pair<std::string, std::string>, BenchPoints> curves;  // by case and conditions, and by joined share
   for (const BenchPoint* point : points) {
     std::vector<std::string> shares = joined_shares(*point);
     if (layouts.rbegin()->ranks <= 2) shares.resize(1);
@@ -154,25 +153,25 @@ Plot ranks_plot(const std::string& title, const Points& points) {
   return plot;
 }
 
-void plot_join(Section& section, const Points& points) {
+void plot_join(Section& section, const BenchPoints& points) {
   section.add("join ranks", ranks_plot("join", points));
-  const Points steps = select_if(points, [](const BenchPoint& point) { return point.subject == "step"; });
+  const BenchPoints steps = select_if(points, [](const BenchPoint& point) { return point.subject == "step"; });
   if (!steps.empty()) section.add("join step", bar_plot("join/step by the number of ranks that have joined", steps));
 }
 
-void plot_tensor_list(Section& section, const Points& points) {
+void plot_tensor_list(Section& section, const BenchPoints& points) {
   const std::string title = points.front()->operation + " of " + points.front()->subject;
   const std::string& name = points.front()->case_name;
-  const Points usual = at_one_threshold(points);
+  const BenchPoints usual = at_one_threshold(points);
   section.add(name + " modes", bar_plot(title + " by fusion mode and algorithm", usual));
 
   const auto line_key = [](const BenchPoint& point) {
     return std::pair(sort_key(without(point.conditions, {"threshold"})), point.layout);
   };
   const auto has_threshold = [](const BenchPoint& point) { return number_of(point.conditions, "threshold"); };
-  Points swept;
+  BenchPoints swept;
   std::size_t lines = 0;
-  for (const Points& line : group_by(select_if(points, has_threshold), line_key)) {
+  for (const BenchPoints& line : group_by(select_if(points, has_threshold), line_key)) {
     if (has_threshold(*line.front()) == has_threshold(*line.back())) continue;
     swept.insert(swept.end(), line.begin(), line.end());
     ++lines;
@@ -186,7 +185,7 @@ void plot_tensor_list(Section& section, const Points& points) {
   if (layouts_of(usual).size() < 2) return;
   const auto is_in_place = [](const BenchPoint& point) { return value_of(point.conditions, "fusion") == "inplace"; };
   Plot by_ranks = ranks_plot(title, usual);
-  if (const Points in_place = select_if(usual, is_in_place);
+  if (const BenchPoints in_place = select_if(usual, is_in_place);
       by_ranks.series.size() > most_series_together && !in_place.empty()) {
     by_ranks = ranks_plot(title, in_place);
   }
@@ -196,7 +195,7 @@ void plot_tensor_list(Section& section, const Points& points) {
 }  // namespace
 
 void add_bench_plots(Section& section, const Selection<BenchPoint>& topic) {
-  const Points points = worth_plotting(topic);
+  const BenchPoints points = worth_plotting(topic);
   if (points.front()->operation == "join") {
     plot_join(section, points);
   } else if (points.front()->subject == "size") {

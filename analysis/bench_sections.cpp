@@ -12,21 +12,18 @@
 namespace gradgauge {
 namespace {
 
-using Points = Selection<BenchPoint>;
-
 constexpr std::size_t most_unfolded_rows = 16;
 constexpr double least_gain = 1.05;  // for one algorithm to beat another
-constexpr auto text = Column::Kind::text;
 
 double median_of(const BenchPoint& point) { return seconds_of(point).value_or(Estimate{}).median; }
 
-Points with_algorithm(const Points& points, const std::string& algorithm) {
+BenchPoints with_algorithm(const BenchPoints& points, const std::string& algorithm) {
   return select_if(points, [&](const BenchPoint& point) { return algorithm_of(point) == algorithm; });
 }
 
 // The same measurement with `library`, among points of one case family and layout. A setting that only one of the two
 // has, such as ring's segment, does not count.
-const BenchPoint* library_twin(const BenchPoint& point, const Points& candidates) {
+const BenchPoint* library_twin(const BenchPoint& point, const BenchPoints& candidates) {
   const auto is_twin = [&](const BenchPoint* other) {
     if (other->bytes != point.bytes || other->case_name != point.case_name || !other->timing) return false;
     return std::all_of(other->conditions.begin(), other->conditions.end(), [&](const auto& entry) {
@@ -47,17 +44,17 @@ std::string marks_cell(const BenchPoint& point, const BenchPoint* twin) {
 }
 
 // `points` have one layout.
-ReportTable figures_table(const Points& points, const Labels& labels, bool folded) {
+ReportTable figures_table(const BenchPoints& points, const Labels& labels, bool folded) {
   const BenchPoint& first = *points.front();
   const bool by_size = first.subject == "size";
   const bool is_join = first.operation == "join";
   ReportTable table{describe(first.layout),
-                    {by_size ? Column{"size"} : Column{"case", text},
-                     {"settings", text},
+                    {by_size ? Column{"size"} : Column{"case", text_column},
+                     {"settings", text_column},
                      {"buckets"},
                      {"time"},
                      {"interval"},
-                     {"basis", text},
+                     {"basis", text_column},
                      {"algbw GB/s"},
                      {"busbw GB/s"},
                      {"skew"},
@@ -82,16 +79,16 @@ ReportTable figures_table(const Points& points, const Labels& labels, bool folde
   return table;
 }
 
-void add_tables(Section& section, const Points& points) {
+void add_tables(Section& section, const BenchPoints& points) {
   const Labels labels = Labels::among(points);
   if (!labels.shared().empty()) section.note("Settings, where they apply: " + labels.shared() + ".");
-  for (const Points& layout : by_layout(points)) {
+  for (const BenchPoints& layout : by_layout(points)) {
     section.add(figures_table(layout, labels, points.size() > most_unfolded_rows));
   }
 }
 
 // Where `ring` is clearly faster than `library` on one layout, or nothing.
-std::string ring_wins(const Points& points, const Labels& labels, bool& compared) {
+std::string ring_wins(const BenchPoints& points, const Labels& labels, bool& compared) {
   std::vector<std::string> sizes;
   const BenchPoint* best = nullptr;
   double best_gain = 0;
@@ -120,11 +117,11 @@ std::string ring_wins(const Points& points, const Labels& labels, bool& compared
 }
 
 // Returns the finding for the largest layout on which `ring` wins, if there is one.
-std::string compare_with_library(Section& section, const Points& points) {
+std::string compare_with_library(Section& section, const BenchPoints& points) {
   const Labels labels = Labels::among(with_algorithm(points, "ring"));
   bool compared = false;
   std::string last;
-  for (const Points& layout : by_layout(points)) {
+  for (const BenchPoints& layout : by_layout(points)) {
     const std::string finding = ring_wins(layout, labels, compared);
     if (!finding.empty()) section.note(last = finding);
   }
@@ -136,14 +133,14 @@ std::string compare_with_library(Section& section, const Points& points) {
 }
 
 // The fastest settings of each case on its largest layout; of a size sweep its two ends, of join/step the most joined.
-void add_summary_rows(ReportTable& table, const Points& points) {
-  const Points largest = by_layout(points).back();
-  std::vector<Points> cases =
+void add_summary_rows(ReportTable& table, const BenchPoints& points) {
+  const BenchPoints largest = by_layout(points).back();
+  std::vector<BenchPoints> cases =
       group_by(largest, [](const auto& point) { return std::pair(point.bytes, point.case_name); });
   if (points.front()->subject == "size" && cases.size() > 2) cases.erase(cases.begin() + 1, cases.end() - 1);
-  for (const Points& all : cases) {
+  for (const BenchPoints& all : cases) {
     const auto joined_ranks = [](const BenchPoint& point) { return number_of(point.conditions, "joined"); };
-    const Points rivals = group_by(all, joined_ranks).back();
+    const BenchPoints rivals = group_by(all, joined_ranks).back();
     const BenchPoint& best = **std::min_element(rivals.begin(), rivals.end(), [](const auto* a, const auto* b) {
       return std::pair(!a->timing, median_of(*a)) < std::pair(!b->timing, median_of(*b));
     });
@@ -158,13 +155,13 @@ void add_summary_rows(ReportTable& table, const Points& points) {
 
 void report_benchmarks(const Study& study, Section& summary, std::vector<Section>& sections) {
   ReportTable digest{"Collectives on the most ranks, with their fastest settings",
-                     {{"case", text},
+                     {{"case", text_column},
                       {"ranks"},
                       {"nodes"},
                       {"time"},
                       {"busbw GB/s"},
                       {"with library"},
-                      {"settings", text},
+                      {"settings", text_column},
                       {"marks", Column::Kind::marks}}};
   // A section is join, an operation's size sweep, or an operation on one tensor list.
   const auto topic = [](const BenchPoint& point) {
@@ -173,8 +170,9 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
                       is_list ? point.tensors : 0);
   };
   std::string ring_finding;
-  const Points collectives = select_if(select_all(study.cases), [](const auto& point) { return !point.is_pipeline(); });
-  for (const Points& points : group_by(collectives, topic)) {
+  const BenchPoints collectives =
+      select_if(select_all(study.cases), [](const auto& point) { return !point.is_pipeline(); });
+  for (const BenchPoints& points : group_by(collectives, topic)) {
     const BenchPoint& first = *points.front();
     Section section{first.operation};
     if (first.operation == "join") {

@@ -21,6 +21,8 @@ struct Column {
   Kind kind = Kind::number;
 };
 
+inline constexpr auto text_column = Column::Kind::text;
+
 struct ReportTable {
   std::string title;
   std::vector<Column> columns;

@@ -13,9 +13,6 @@
 namespace gradgauge {
 namespace {
 
-using Points = Selection<BenchPoint>;
-
-constexpr auto text = Column::Kind::text;
 constexpr std::size_t most_summary_findings = 3;
 
 bool is_whole(const BenchPoint& point) { return point.subject == "local" || point.subject == "service"; }
@@ -23,7 +20,7 @@ bool is_whole(const BenchPoint& point) { return point.subject == "local" || poin
 std::int64_t threads_of(const BenchPoint& point) { return number_of(point.conditions, "data-threads").value_or(1); }
 
 // The filters as the pipeline runs them, then the whole.
-Points in_pipeline_order(Points points) {
+BenchPoints in_pipeline_order(BenchPoints points) {
   constexpr std::array<std::string_view, 7> order{"dilate", "blur", "rescale", "flip", "rotate", "zoom", "local"};
   const auto key = [&](const BenchPoint* point) {
     return std::pair(std::find(order.begin(), order.end(), point->subject), threads_of(*point));
@@ -32,10 +29,10 @@ Points in_pipeline_order(Points points) {
   return points;
 }
 
-Labels labels_of(const Points& points) { return Labels::among(points, {"data-threads", "data-workers"}); }
+Labels labels_of(const BenchPoints& points) { return Labels::among(points, {"data-threads", "data-workers"}); }
 
 // What a service case is compared with: the local pipeline on as many ranks, with as many threads as each worker.
-const BenchPoint* local_twin(const BenchPoint& served, const Points& points) {
+const BenchPoint* local_twin(const BenchPoint& served, const BenchPoints& points) {
   const auto twin = std::find_if(points.begin(), points.end(), [&](const BenchPoint* point) {
     return point->subject == "local" && point->images_per_second() && point->layout == served.layout &&
            point->conditions == without(served.conditions, {"data-workers"});
@@ -43,16 +40,16 @@ const BenchPoint* local_twin(const BenchPoint& served, const Points& points) {
   return served.subject != "service" || !served.images_per_second() || twin == points.end() ? nullptr : *twin;
 }
 
-ReportTable rates_table(std::string title, const Points& points) {
+ReportTable rates_table(std::string title, const BenchPoints& points) {
   const Labels labels = labels_of(points);
   ReportTable table{std::move(title),
-                    {{"case", text},
+                    {{"case", text_column},
                      {"threads"},
-                     {"layout", text},
-                     {"settings", text},
+                     {"layout", text_column},
+                     {"settings", text_column},
                      {"images/s"},
                      {"interval"},
-                     {"basis", text},
+                     {"basis", text_column},
                      {"gain on local"},
                      {"wrong"},
                      {"marks", Column::Kind::marks}}};
@@ -70,11 +67,11 @@ ReportTable rates_table(std::string title, const Points& points) {
   return table;
 }
 
-Plot rates_plot(std::string title, const Points& points) {
+Plot rates_plot(std::string title, const BenchPoints& points) {
   const Labels labels = labels_of(points);
-  const std::vector<Points> layouts = by_layout(points);
-  const std::vector<Points> by_threads = group_by(points, threads_of);
-  const auto threads_at = [](const Points& group) { return static_cast<int>(threads_of(*group.front())); };
+  const std::vector<BenchPoints> layouts = by_layout(points);
+  const std::vector<BenchPoints> by_threads = group_by(points, threads_of);
+  const auto threads_at = [](const BenchPoints& group) { return static_cast<int>(threads_of(*group.front())); };
   Plot plot{std::move(title),
             joined({layouts.size() == 1 ? describe(points.front()->layout) : "", labels.shared()}),
             {"Filter threads of each process",
@@ -91,10 +88,11 @@ Plot rates_plot(std::string title, const Points& points) {
 }
 
 void report_pipeline(const Study& study, Section& summary, std::vector<Section>& sections) {
-  const Points points = in_pipeline_order(select_if(select_all(study.cases), std::mem_fn(&BenchPoint::is_pipeline)));
+  const BenchPoints points =
+      in_pipeline_order(select_if(select_all(study.cases), std::mem_fn(&BenchPoint::is_pipeline)));
   if (points.empty()) return;
-  const Points wholes = select_if(points, is_whole);
-  const Points filters = select_if(points, std::not_fn(is_whole));
+  const BenchPoints wholes = select_if(points, is_whole);
+  const BenchPoints filters = select_if(points, std::not_fn(is_whole));
   Section section{"Image pipeline"};
   section.note(
       "Images per second are those of all ranks together. local is the whole pipeline on each rank; service is the "
@@ -116,14 +114,14 @@ std::string workers_cell(const Feeding& feeding) {
 
 void report_feeding(const Study& study, Section& summary, std::vector<Section>& sections) {
   ReportTable table{"Each training run",
-                    {{"run", text},
+                    {{"run", text_column},
                      {"input wait"},
                      {"lost to input"},
-                     {"input-bound", text},
+                     {"input-bound", text_column},
                      {"samples/s if fed"},
                      {"images/s of a worker"},
-                     {"would be fed by", text},
-                     {"from", text},
+                     {"would be fed by", text_column},
+                     {"from", text_column},
                      {"marks", Column::Kind::marks}}};
   std::size_t bound = 0;
   std::size_t unknown = 0;

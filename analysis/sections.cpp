@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t most_summary_rows = 12;
 constexpr std::size_t most_summary_warnings = 3;  // of one kind
 constexpr std::size_t most_listed = 4;
-constexpr auto text = Column::Kind::text;
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 8> mark_meanings{{
     {"diverged", "the training loss was not finite at the end"},
@@ -74,7 +73,7 @@ void report_problems(const Study& study, Section& summary, std::vector<Section>&
 }
 
 ReportTable systems_table(const Study& study) {
-  ReportTable table{"Systems", {{"system", text}, {"part", text}, {"description", text}}};
+  ReportTable table{"Systems", {{"system", text_column}, {"part", text_column}, {"description", text_column}}};
   for (const System& system : study.systems) {
     const auto add = [&](const std::string& part, const std::set<std::string>& descriptions) {
       for (const std::string& description : descriptions) {
@@ -92,15 +91,16 @@ ReportTable systems_table(const Study& study) {
 
 Section provenance_section(const Study& study) {
   ReportTable files{"Run files",
-                    {{"file", text},
-                     {"started", text},
-                     {"system", text},
-                     {"layout", text},
-                     {"hosts", text},
-                     {"Slurm job", text},
-                     {"data", text},
+                    {{"file", text_column},
+                     {"started", text_column},
+                     {"system", text_column},
+                     {"layout", text_column},
+                     {"hosts", text_column},
+                     {"Slurm job", text_column},
+                     {"data", text_column},
                      {"marks", Column::Kind::marks}}};
-  ReportTable commands{"Commands", {{"file", text}, {"compiler", text}, {"command", text}}, {}, true};
+  ReportTable commands{
+      "Commands", {{"file", text_column}, {"compiler", text_column}, {"command", text_column}}, {}, true};
   std::map<std::string, std::vector<std::string>> files_of_warning;
   for (const Launch& launch : study.launches.read) {
     std::vector<std::string> layouts;

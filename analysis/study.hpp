@@ -38,6 +38,8 @@ Study make_study(Launches launches);
 
 template <class P>
 using Selection = std::vector<const P*>;
+using BenchPoints = Selection<BenchPoint>;
+using TrainingPoints = Selection<TrainingPoint>;
 
 template <class P>
 Selection<P> select_all(const std::vector<P>& points) {

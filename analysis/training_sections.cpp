@@ -11,10 +11,8 @@
 namespace gradgauge {
 namespace {
 
-using Points = Selection<TrainingPoint>;
 using Curves = std::vector<ScalingCurve>;
 
-constexpr auto text = Column::Kind::text;
 constexpr std::size_t most_summary_points = 4;  // of one curve
 
 std::string scaling_of(const ScalingCurve& curve) {
@@ -41,7 +39,7 @@ ReportTable scaling_table(const ScalingCurve& curve) {
                      {"nodes"},
                      {"step"},
                      {"interval"},
-                     {"basis", text},
+                     {"basis", text_column},
                      {"samples/s"},
                      {"GFLOP/s per rank"},
                      {"speed-up"},
@@ -63,7 +61,8 @@ ReportTable scaling_table(const ScalingCurve& curve) {
   return table;
 }
 
-void add_scaling_plots(Section& section, const Points& points, const Curves& curves, const std::string& settings) {
+void add_scaling_plots(Section& section, const TrainingPoints& points, const Curves& curves,
+                       const std::string& settings) {
   const std::string& workload = points.front()->workload;
   const std::set<Layout> layouts = layouts_of(points);
   const Axis ranks{"Training ranks", scale_for_ranks(layouts.begin()->workers, layouts.rbegin()->workers)};
@@ -111,10 +110,10 @@ void add_scaling_plots(Section& section, const Points& points, const Curves& cur
   section.add(workload + " efficiency", std::move(efficiency));
 }
 
-ReportTable add_phases_plot(Section& section, const Points& points, const Labels& labels) {
+ReportTable add_phases_plot(Section& section, const TrainingPoints& points, const Labels& labels) {
   const std::string& workload = points.front()->workload;
   Plot plot{workload + " step by phase", labels.shared(), {}, {"Mean time per step (ms)"}};
-  ReportTable table{"The mean step by phase, in ms", {{"run", text}}};
+  ReportTable table{"The mean step by phase, in ms", {{"run", text_column}}};
   for (const std::string_view phase : EnumNames<Phase>::names) {
     plot.series.push_back({std::string(phase)});
     table.columns.push_back({std::string(phase)});
@@ -138,7 +137,8 @@ ReportTable add_phases_plot(Section& section, const Points& points, const Labels
 }
 
 // `metric` is loss or accuracy.
-void add_learning_plot(Section& section, const Points& points, const Labels& labels, const std::string& metric) {
+void add_learning_plot(Section& section, const TrainingPoints& points, const Labels& labels,
+                       const std::string& metric) {
   const bool is_loss = metric == "loss";
   const std::string& workload = points.front()->workload;
   Plot plot{workload + " training " + metric, labels.shared(), {"Step"}, {is_loss ? "Loss" : "Accuracy"}};
@@ -164,9 +164,9 @@ void add_learning_plot(Section& section, const Points& points, const Labels& lab
 }
 
 // For the runs that were evaluated more than once: `metric` after each epoch, as a plot and a table.
-void add_epoch_results(Section& section, const Points& all, const Labels& labels, const std::string& metric,
+void add_epoch_results(Section& section, const TrainingPoints& all, const Labels& labels, const std::string& metric,
                        const std::string& title) {
-  const Points points = select_if(all, [&](const TrainingPoint& point) {
+  const TrainingPoints points = select_if(all, [&](const TrainingPoint& point) {
     return point.evaluations.size() > 1 && point.evaluations[0].metrics.contains(metric);
   });
   if (points.empty()) return;
@@ -195,15 +195,15 @@ void add_epoch_results(Section& section, const Points& all, const Labels& labels
   section.add(std::move(table));
 }
 
-ReportTable learning_table(const Points& points, const Labels& labels) {
+ReportTable learning_table(const TrainingPoints& points, const Labels& labels) {
   std::set<std::string> metrics;
   for (const TrainingPoint* point : points) {
     for (const auto& entry : point->final_metrics()) metrics.insert(entry.first);
   }
   ReportTable table{"What was learnt, by the longest launch of each run",
-                    {{"run", text}, {"measured steps"}, {"epochs"}, {"last loss"}}};
+                    {{"run", text_column}, {"measured steps"}, {"epochs"}, {"last loss"}}};
   for (const std::string& metric : metrics) table.columns.push_back({spaced(metric)});
-  table.columns.insert(table.columns.end(), {{"weights checksum", text}, {"marks", Column::Kind::marks}});
+  table.columns.insert(table.columns.end(), {{"weights checksum", text_column}, {"marks", Column::Kind::marks}});
   for (const TrainingPoint* point : points) {
     std::vector<std::string> row{run_label(*point, labels), std::to_string(point->steps),
                                  point->epochs.empty() ? "" : std::to_string(point->epochs.back().epoch),
@@ -236,19 +236,19 @@ void add_summary_rows(ReportTable& table, const ScalingCurve& curve) {
 
 void report_training(const Study& study, Section& summary, std::vector<Section>& sections) {
   ReportTable digest{"Training",
-                     {{"workload", text},
-                      {"data", text},
+                     {{"workload", text_column},
+                      {"data", text_column},
                       {"ranks"},
                       {"nodes"},
                       {"step"},
                       {"samples/s"},
                       {"efficiency"},
-                      {"base", text},
+                      {"base", text_column},
                       {"test accuracy"},
                       {"MAP@12"},
-                      {"settings", text},
+                      {"settings", text_column},
                       {"marks", Column::Kind::marks}}};
-  for (const Points& points : by_workload(study)) {
+  for (const TrainingPoints& points : by_workload(study)) {
     const Labels labels = Labels::among(points);
     const Curves curves = scaling_curves(points);
     const TrainingPoint& first = *points.front();

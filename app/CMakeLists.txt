@@ -12,6 +12,7 @@ add_custom_target(gradgauge_version BYPRODUCTS ${version_source}
           -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake VERBATIM)
 add_dependencies(gradgauge_app gradgauge_version)
 target_sources(gradgauge_app PRIVATE ${version_source})
+set_source_files_properties(${version_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # changes with each commit
 
 # Programs with another back end, or with none, link the same main.
 add_library(gradgauge_main OBJECT main.cpp)

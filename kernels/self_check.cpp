@@ -229,7 +229,7 @@ void check_layers(const KernelCheck& all, int channels) {
 
 // Few table rows, so that each is named hundreds of times, and one that no id names.
 Lookup made_lookup(Arrays& on, FloatFormat format) {
-  Lookup lookup{701, 3, 7, 5, 9, Combiner::mean, format};
+  Lookup lookup{5003, 3, 7, 5, 9, Combiner::mean, format};
   std::vector<std::int32_t> ids(lookup.samples * lookup.slots);
   for (std::size_t i = 0; i < ids.size(); ++i)
     ids[i] = static_cast<std::int32_t>(RandomStream{}.below(i, lookup.table_rows)) - 1;

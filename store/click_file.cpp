@@ -9,7 +9,7 @@
 namespace gradgauge {
 namespace {
 
-constexpr std::string_view format_name = "gradgauge-clicks";
+constexpr std::string_view click_format_name = "gradgauge-clicks";
 constexpr const char* training_group = "train";
 constexpr const char* evaluation_group = "eval";
 constexpr const char* label_column = "clicked";
@@ -174,9 +174,9 @@ ClickTables open_click_file(const Path& file, const std::vector<IdFeature>& feat
     throw bad_input("{} is a folder, and click data is one HDF5 file", file.string());
   const h5::Group root = h5::open_file(file);
   const std::string format = root.has_attribute("format") ? root.attribute<std::string>("format") : "";
-  if (format != format_name) {
+  if (format != click_format_name) {
     throw bad_input("{} is not click data: its attribute 'format' is {}, and must be '{}'", file.string(),
-                    format.empty() ? "missing" : "'" + format + "'", format_name);
+                    format.empty() ? "missing" : "'" + format + "'", click_format_name);
   }
   if (const auto version = root.attribute<std::int64_t>("format_version");
       version < 1 || version > click_format_version) {
@@ -198,7 +198,7 @@ std::size_t click_file_bytes(const ClickTables& tables) {
 
 void write_click_file(const Path& file, const ClickTables& tables) {
   h5::write_file(file, [&](const h5::Group& root) {
-    root.set_attribute("format", std::string(format_name));
+    root.set_attribute("format", std::string(click_format_name));
     root.set_attribute("format_version", click_format_version);
     root.set_attribute("synthetic", std::int64_t{tables.synthetic ? 1 : 0});
     write_table(root.create(training_group), *tables.training, tables.features);

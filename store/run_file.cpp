@@ -12,8 +12,8 @@
 namespace gradgauge {
 namespace {
 
-constexpr std::string_view format_name = "gradgauge-run";
-constexpr std::int32_t format_version = 1;
+constexpr std::string_view run_format_name = "gradgauge-run";
+constexpr std::int32_t run_format_version = 1;
 constexpr std::int64_t any_extent = -1;
 
 using Texts = std::vector<std::string>;
@@ -316,8 +316,8 @@ std::string format_of(const h5::Group& root) {
 
 void write_run(const Path& path, const Run& run) {
   h5::write_file(path, [&](const h5::Group& root) {
-    root.set_attribute("format", std::string(format_name));
-    root.set_attribute("format_version", format_version);
+    root.set_attribute("format", std::string(run_format_name));
+    root.set_attribute("format_version", run_format_version);
     root.set_attribute<std::uint8_t>("completed", run.completed);
     write_launch(root, run);
     root.write("marks", run.marks);
@@ -336,13 +336,13 @@ void write_run(const Path& path, const Run& run) {
 
 Run read_run(const Path& path) {
   const Source root{h5::open_file(path), path, "/"};
-  if (const std::string format = format_of(root.group); format != format_name) {
+  if (const std::string format = format_of(root.group); format != run_format_name) {
     throw bad_input("{} is not a gradgauge run file{}", path.string(),
                     format.empty() ? "" : fmt::format(": its format is '{}'", format));
   }
-  if (const auto version = root.group.attribute<std::int64_t>("format_version"); version != format_version) {
+  if (const auto version = root.group.attribute<std::int64_t>("format_version"); version != run_format_version) {
     throw bad_input("{} has format version {}, and this gradgauge reads version {}{}", path.string(), version,
-                    format_version, version > format_version ? ": use a newer gradgauge" : "");
+                    run_format_version, version > run_format_version ? ": use a newer gradgauge" : "");
   }
   Run run;
   run.completed = root.group.attribute<std::uint8_t>("completed") != 0;
@@ -362,6 +362,6 @@ Run read_run(const Path& path) {
   return run;
 }
 
-bool is_run_file(const Path& path) { return format_of(h5::open_file(path)) == format_name; }
+bool is_run_file(const Path& path) { return format_of(h5::open_file(path)) == run_format_name; }
 
 }  // namespace gradgauge

@@ -13,7 +13,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr std::string_view format_name = "gradgauge-snapshot";
+constexpr std::string_view snapshot_format_name = "gradgauge-snapshot";
 
 std::string layer_of(const std::string& tensor) { return tensor.substr(0, tensor.find('/')); }
 
@@ -69,7 +69,7 @@ std::map<std::string, T> read_map(const h5::Group& group) {
 }
 
 void write_model_layout(const h5::Group& root, const SavedModel& model) {
-  root.set_attribute("format", std::string(format_name));
+  root.set_attribute("format", std::string(snapshot_format_name));
   root.set_attribute("format_version", snapshot_format_version);
   if (!model.keras_config.empty()) root.set_attribute("model_config", model.keras_config);
   const h5::Group weights = root.create("model_weights");
@@ -130,7 +130,7 @@ class Reader {
   explicit Reader(const Path& file) : name_(file.string()), root_(h5::open_file(file)) {
     const std::string format = root_.has_attribute("format") ? root_.attribute<std::string>("format") : "";
     if (format.empty() && root_.has("model_weights")) return;  // as Keras saves a model
-    if (format != format_name) {
+    if (format != snapshot_format_name) {
       throw bad_input("{} is not a gradgauge snapshot{}", name_,
                       format.empty() ? "" : fmt::format(": its format is '{}'", format));
     }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t workspace_bytes = std::size_t{32} << 20;  // what the manual advises for Hopper
 
-void check(cublasStatus_t status, const char* call) {
+void check_blas(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? ExitCode::bad_input : ExitCode::stalled,
               fmt::format("{} failed: {}", call, cublasGetStatusString(status)));
@@ -38,12 +38,12 @@ Blas::Blas(Device& device, Streams& streams, MathMode mode)
     : streams_(streams), workspace_(device.allocate(workspace_bytes)) {
   require_no_override(mode);
   cudaStream_t stream = streams.use(Stream::compute);
-  check(cublasCreate(&handle_), "cublasCreate");
-  check(cublasSetStream(handle_, stream), "cublasSetStream");
+  check_blas(cublasCreate(&handle_), "cublasCreate");
+  check_blas(cublasSetStream(handle_, stream), "cublasSetStream");
   // After the stream, which resets it. With a workspace of its own cuBLAS allocates nothing, and repeats its bits.
-  check(cublasSetWorkspace(handle_, workspace_.get(), workspace_bytes), "cublasSetWorkspace");
-  check(cublasSetMathMode(handle_, mode == MathMode::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
-        "cublasSetMathMode");
+  check_blas(cublasSetWorkspace(handle_, workspace_.get(), workspace_bytes), "cublasSetWorkspace");
+  check_blas(cublasSetMathMode(handle_, mode == MathMode::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+             "cublasSetMathMode");
 }
 
 Blas::~Blas() {
@@ -52,7 +52,7 @@ Blas::~Blas() {
 
 std::string Blas::version() const {
   int number = 0;
-  check(cublasGetVersion(handle_, &number), "cublasGetVersion");
+  check_blas(cublasGetVersion(handle_, &number), "cublasGetVersion");
   return fmt::format("cuBLAS {}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
@@ -72,13 +72,13 @@ void Blas::multiply(std::size_t rows, std::size_t columns, std::size_t depth, Fa
   streams_.make_current();
   if (operands == FloatFormat::f16) {
     // cuBLAS may then convert the factors to f16 or TF32 for the tensor cores, and both hold these values exactly.
-    check(cublasGemmEx(handle_, b_form, a_form, n, m, k, &one, b.data, CUDA_R_32F, b_stride, a.data, CUDA_R_32F,
-                       a_stride, &kept, c, CUDA_R_32F, n, CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_GEMM_DEFAULT),
-          "cublasGemmEx");
+    check_blas(cublasGemmEx(handle_, b_form, a_form, n, m, k, &one, b.data, CUDA_R_32F, b_stride, a.data, CUDA_R_32F,
+                            a_stride, &kept, c, CUDA_R_32F, n, CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_GEMM_DEFAULT),
+               "cublasGemmEx");
     return;
   }
-  check(cublasSgemm(handle_, b_form, a_form, n, m, k, &one, b.data, b_stride, a.data, a_stride, &kept, c, n),
-        "cublasSgemm");
+  check_blas(cublasSgemm(handle_, b_form, a_form, n, m, k, &one, b.data, b_stride, a.data, a_stride, &kept, c, n),
+             "cublasSgemm");
 }
 
 }  // namespace gradgauge::cuda

@@ -11,7 +11,7 @@ namespace {
 using Doubles = std::vector<double>;
 
 // The multiples of 4 tempt a kernel into vector loads, for which the arrays are not aligned.
-constexpr std::array<std::size_t, 5> counts{1, 7, 12, 259, 40009};
+constexpr std::array<std::size_t, 5> awkward_counts{1, 7, 12, 259, 40009};
 constexpr std::array<Table, 7> tables{{{1, 1}, {1, 37}, {7, 3}, {9, 12}, {2, 9001}, {131, 131}, {4099, 5}}};
 
 std::string name_of(Table shape) { return std::to_string(shape.rows) + " rows of " + std::to_string(shape.channels); }
@@ -35,7 +35,7 @@ Doubles column_sums(Table shape, const Doubles& values) {
 }
 
 TEST_F(MathTest, Axpby) {
-  for (const std::size_t count : counts) {
+  for (const std::size_t count : awkward_counts) {
     const auto x_values = random(count, 1, 2);
     const Guarded x = input(x_values);
     const Guarded y = output(count);
@@ -49,7 +49,7 @@ TEST_F(MathTest, Axpby) {
 
 TEST_F(MathTest, Adam) {
   const AdamStep step{.step_size = 0.5F, .m_rate = 0.1F, .v_rate = 0.001F, .epsilon = 0.01F};
-  for (const std::size_t count : counts) {
+  for (const std::size_t count : awkward_counts) {
     const Guarded gradients = input(random(count));
     const Guarded weights = input(random(count, 5, 6));
     const Guarded m = input(random(count, 0.5, 1));

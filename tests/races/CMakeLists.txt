@@ -23,6 +23,7 @@ target_compile_definitions(thread_sanitizer_test PRIVATE $<TARGET_PROPERTY:gradg
 target_link_options(thread_sanitizer_test PRIVATE -fsanitize=thread)
 target_link_libraries(thread_sanitizer_test PRIVATE test_support cpu_test_device gradgauge::data hwy::hwy)
 set_target_properties(thread_sanitizer_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # or each is linted twice
+set_target_properties(thread_sanitizer_test PROPERTIES UNITY_BUILD OFF)  # its files come from several targets
 
 add_test(NAME thread_sanitizer COMMAND thread_sanitizer_test 3)
 set_tests_properties(thread_sanitizer PROPERTIES
