@@ -20,7 +20,8 @@ list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_executable(thread_sanitizer_test ${sources})
 target_compile_options(thread_sanitizer_test PRIVATE -fsanitize=thread -g1)
 target_compile_definitions(thread_sanitizer_test PRIVATE $<TARGET_PROPERTY:gradgauge_kernels,COMPILE_DEFINITIONS>)
-target_link_options(thread_sanitizer_test PRIVATE -fsanitize=thread)
+# In a unity build a library is one object, which defines the same names again. The first definition counts.
+target_link_options(thread_sanitizer_test PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
 target_link_libraries(thread_sanitizer_test PRIVATE test_support cpu_test_device gradgauge::data hwy::hwy)
 set_target_properties(thread_sanitizer_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # or each is linted twice
 set_target_properties(thread_sanitizer_test PROPERTIES UNITY_BUILD OFF)  # its files come from several targets

@@ -37,6 +37,7 @@ Run full_run() {
                                 {0, 1, 0},
                                 {{3, 102, 0.7, 0.8}},
                                 {{102, {{"test_loss", 0.4}, {"test_accuracy", 0.9}}}, {102, {{"test_accuracy", 0.5}}}},
+                                {2, {0, 1, 2, 3, 4, 5, 6, 255}, {7, 9}},
                                 "abcd"};
   const std::vector<BenchCase> cases{
       {"allreduce/4B", "allreduce", "size", {{"algorithm", "ring"}}, 4, 1, 2, 900, 0, rising(6, 1.0F)},
