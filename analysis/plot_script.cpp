@@ -20,7 +20,7 @@ namespace {
 
 using Style = Series::Style;
 
-constexpr double width = 720;
+constexpr double plot_width = 720;
 constexpr double edge = 14;
 constexpr double line_height = 18;
 constexpr double letter_width = 7.2;  // a generous mean, at the plain size
@@ -93,16 +93,17 @@ class Script {
     // Font sizes are pixels to the svg terminal, and points of 4/3 pixels to cairo.
     const std::string terminal =
         format_ == ImageFormat::svg
-            ? fmt::format("svg size {},{} dynamic", width, height)
+            ? fmt::format("svg size {},{} dynamic", plot_width, height)
             : fmt::format("pngcairo size {},{} fontscale {} linewidth {} dashlength {} pointscale {}",
-                          width * png_scale, std::round(height * png_scale), png_scale * 0.72, png_scale, png_scale,
-                          png_scale * 1.4);
+                          plot_width * png_scale, std::round(height * png_scale), png_scale * 0.72, png_scale,
+                          png_scale, png_scale * 1.4);
     return fmt::format(
         "reset\nset encoding utf8\nset terminal {} noenhanced font 'Helvetica,{}' background '#ffffff'\nset output {}\n"
         "x(pixels) = pixels / {:.1f}\ny(pixels) = 1 - pixels / {:.1f}\n"
         "unset key\nset border 3 linecolor '{}'\nset tics out nomirror scale 0.5,0 textcolor '{}'\nset errorbars 0.6\n"
         "set style fill solid noborder\n{}plot {}\n{}unset output\n",
-        terminal, plain_size, literal(image.string()), width, height, grey, ink, commands_, joined(layers_), data_);
+        terminal, plain_size, literal(image.string()), plot_width, height, grey, ink, commands_, joined(layers_),
+        data_);
   }
 
  private:
@@ -122,7 +123,7 @@ class Script {
 
   void add_paragraph(const std::string& text, int size, std::string_view colour) {
     const double scale = static_cast<double>(size) / plain_size;
-    for (const std::string& line : lines_of(text, (width - 2 * edge) / scale, 3)) {
+    for (const std::string& line : lines_of(text, (plot_width - 2 * edge) / scale, 3)) {
       add_label(line, edge, cursor_ + line_height * scale / 2, fmt::format("font ',{}' textcolor '{}'", size, colour));
       cursor_ += line_height * scale;
     }
@@ -146,7 +147,7 @@ class Script {
 
   // Places the frame at the cursor, with the title of its horizontal axis below.
   void add_frame(double left, double height, const std::string& title) {
-    const double right = width - 2 * edge;
+    const double right = plot_width - 2 * edge;
     commands_ += fmt::format(
         "set lmargin at screen x({})\nset rmargin at screen x({})\nset tmargin at screen y({})\n"
         "set bmargin at screen y({})\n",
@@ -303,7 +304,7 @@ class Script {
 
   void add_legend() {
     constexpr double sample_width = 34;
-    constexpr double room = width - 2 * edge;
+    constexpr double room = plot_width - 2 * edge;
     if (legend_.size() == 1 && legend_[0].label == "measured") return;
     std::size_t widest = 0;
     for (const LegendEntry& entry : legend_)

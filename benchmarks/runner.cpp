@@ -60,7 +60,7 @@ class Relay final : public BenchmarkReporter {
 void set_flags(const RunnerOptions& options, const std::optional<Path>& out) {
   // All are given, since Google Benchmark also reads them from variables, which might differ between ranks.
   std::vector<std::string> flags{
-      "--benchmark_min_time=" NO_MIN_TIME,
+      fmt::format("--benchmark_min_time={}", NO_MIN_TIME),
       "--benchmark_enable_random_interleaving=false",
       "--benchmark_filter=" + options.filter,
       "--benchmark_out=" + out.value_or("").string(),

@@ -168,8 +168,10 @@ TEST_F(Snapshots, RefuseForeignNewerAndCutOffFiles) {
   EXPECT_TRUE(refuses(other, "No such file"));
   write_file(other, "some text");
   EXPECT_TRUE(refuses(other, "cannot open it as HDF5"));
-  h5::write_file(other, [](const h5::Group& root) { root.create("model_weights"); });
+  h5::write_file(other, [](const h5::Group& root) { root.create("measurements"); });
   EXPECT_TRUE(refuses(other, "is not a gradgauge snapshot"));
+  h5::write_file(other, [](const h5::Group& root) { root.create("model_weights"); });  // as Keras saves a model
+  EXPECT_TRUE(refuses(other, "holds only a model's weights"));
   h5::write_file(other, [](const h5::Group& root) { root.set_attribute<std::string>("format", "gradgauge-run"); });
   EXPECT_TRUE(refuses(other, "its format is 'gradgauge-run'"));
   h5::write_file(other, [](const h5::Group& root) {
