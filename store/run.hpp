@@ -43,9 +43,10 @@ struct BenchCase {
   std::int64_t bytes = 0;    // of one rank's tensors, uncompressed, over all rounds of an iteration
   std::int64_t tensors = 0;  // for pipeline, the images that one rank gets in an iteration
   std::int64_t buckets = 0;
-  std::int64_t iterations = 0;  // timed and checked; `seconds` keeps an evenly spaced sample of them
-  std::int64_t wrong = 0;       // elements, over all ranks. With any, no figure may be derived from the case
-  std::vector<float> seconds;   // [sample, rank]
+  std::int64_t iterations = 0;         // timed and checked; `seconds` keeps an evenly spaced sample of them
+  std::int64_t wrong = 0;              // elements, over all ranks. With any, no figure may be derived from the case
+  std::vector<float> seconds;          // [sample, rank]
+  std::vector<std::int32_t> partners;  // [rank] where ranks work in pairs, with -1 for none; otherwise empty
   bool operator==(const BenchCase&) const = default;
 };
 
@@ -94,6 +95,14 @@ struct TrainingRecord {
   std::int64_t buckets = 0;
   std::int64_t first_step = 0;    // steps finished before the first row; above 0 after a resume
   std::int64_t warmup_steps = 0;  // leading rows that no figure counts
+  // Steps that an earlier generation finished, and this one does again because no commit or snapshot held them.
+  std::int64_t repeated_steps = 0;
+  // After a failure: steps that were finished after the last row, and whose timings were lost with their node.
+  std::int64_t unrecorded_steps = 0;
+  double unrecorded_until = 0;  // Unix time at which the last of those ended
+
+  std::vector<std::int64_t> bucket_bytes;  // [bucket], uncompressed, in the order in which they leave
+  std::vector<float> bucket_ready;         // [bucket]: the share of rank 0's backward pass after which it was full
 
   std::vector<float> phase_seconds;     // [step, rank, phase]
   std::vector<std::int32_t> samples;    // [step, rank]
@@ -101,6 +110,7 @@ struct TrainingRecord {
   std::vector<float> accuracy;          // [step, rank], on the step's own batch
   std::vector<float> learning_rate;     // [step]
   std::vector<std::uint8_t> exchanged;  // [step]; 0 where gradients were only accumulated
+  std::vector<double> step_ends;        // [step]: Unix time on rank 0; may be empty
 
   std::vector<EpochRecord> epochs;
   std::vector<Evaluation> evaluations;
@@ -111,11 +121,21 @@ struct TrainingRecord {
   bool operator==(const TrainingRecord&) const = default;
 };
 
+// What a check of the launch found to be amiss.
+struct Finding {
+  std::string check;     // such as affinity
+  std::string severity;  // "note", "warning" or "error"
+  std::string text;
+  std::string remedy;
+  bool operator==(const Finding&) const = default;
+};
+
 // A stretch of a run with one set of ranks.
 struct Generation {
   std::string started;  // ISO 8601, UTC
   std::vector<RankRecord> ranks;
   bool oversubscribed = false;  // some node ran more threads than it had CPUs for
+  std::vector<Finding> findings;
   std::vector<BenchCase> cases;
   std::optional<TrainingRecord> training;
 
@@ -138,6 +158,15 @@ struct EarlierLaunch {
   bool operator==(const EarlierLaunch&) const = default;
 };
 
+// Why a launch ended before the training had.
+struct Interruption {
+  std::int64_t generation = 0;  // the first one after it
+  std::string cause;            // lost rank, lost node, stall, hosts added, hosts withdrawn or signal
+  std::string detail;           // such as the rank and its host
+  double noticed = 0;           // Unix time
+  bool operator==(const Interruption&) const = default;
+};
+
 struct Run {
   bool completed = false;  // false while it runs, and for good if it was killed or failed
   std::string failure;     // the message that ended it, if one did
@@ -149,6 +178,7 @@ struct Run {
   std::vector<std::string> warnings;  // as printed at the start
   std::vector<Generation> generations;
   std::vector<EarlierLaunch> earlier_launches;
+  std::vector<Interruption> interruptions;
   bool operator==(const Run&) const = default;
 };
 

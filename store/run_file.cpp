@@ -59,6 +59,22 @@ void epoch_columns(Visit visit) {
   visit("accuracy", &EpochRecord::accuracy);
 }
 
+template <class Visit>
+void finding_columns(Visit visit) {
+  visit("check", &Finding::check);
+  visit("severity", &Finding::severity);
+  visit("text", &Finding::text);
+  visit("remedy", &Finding::remedy);
+}
+
+template <class Visit>
+void interruption_columns(Visit visit) {
+  visit("generation", &Interruption::generation);
+  visit("cause", &Interruption::cause);
+  visit("detail", &Interruption::detail);
+  visit("noticed", &Interruption::noticed);
+}
+
 template <class Record, class Visit>
 void training_attributes(Record& training, Visit visit) {
   visit("workload", training.workload);
@@ -69,6 +85,9 @@ void training_attributes(Record& training, Visit visit) {
   visit("buckets", training.buckets);
   visit("first_step", training.first_step);
   visit("warmup_steps", training.warmup_steps);
+  visit("repeated_steps", training.repeated_steps);
+  visit("unrecorded_steps", training.unrecorded_steps);
+  visit("unrecorded_until", training.unrecorded_until);
   visit("weights_checksum", training.weights_checksum);
 }
 
@@ -112,6 +131,14 @@ void write_cases(const h5::Group& table, const std::vector<BenchCase>& cases, st
   table.write<std::string>("settings", settings, {length(cases), length(keys)});
   table.write("first_row", first_rows);
   table.write<float>("seconds", seconds, {first_rows.back(), ranks});
+  if (std::all_of(cases.begin(), cases.end(), [](const BenchCase& item) { return item.partners.empty(); })) return;
+  std::vector<std::int32_t> partners;
+  for (const BenchCase& item : cases) {
+    const std::size_t row_end = partners.size() + ranks;
+    partners.insert(partners.end(), item.partners.begin(), item.partners.end());
+    partners.resize(row_end, -1);
+  }
+  table.write<std::int32_t>("partners", partners, {length(cases), ranks});
 }
 
 void write_evaluations(const h5::Group& table, const std::vector<Evaluation>& evaluations) {
@@ -141,6 +168,9 @@ void write_training(const h5::Group& group, const TrainingRecord& training, std:
   group.write<float>("accuracy", training.accuracy, {steps, ranks});
   group.write<float>("learning_rate", training.learning_rate, {steps});
   group.write<std::uint8_t>("exchanged", training.exchanged, {steps});
+  group.write("step_ends", training.step_ends);
+  group.write("bucket_bytes", training.bucket_bytes);
+  group.write("bucket_ready", training.bucket_ready);
   epoch_columns(column_writer(group.create("epochs"), training.epochs));
   write_evaluations(group.create("evaluations"), training.evaluations);
   const auto& [side, pixels, labels] = training.sample_images;
@@ -155,6 +185,7 @@ void write_generation(const h5::Group& group, const Generation& generation) {
   group.set_attribute("started", generation.started);
   group.set_attribute<std::uint8_t>("oversubscribed", generation.oversubscribed);
   rank_columns(column_writer(group.create("ranks"), generation.ranks));
+  if (!generation.findings.empty()) finding_columns(column_writer(group.create("findings"), generation.findings));
   if (!generation.cases.empty()) write_cases(group.create("cases"), generation.cases, ranks);
   if (generation.training) write_training(group.create("training"), *generation.training, ranks);
 }
@@ -214,6 +245,17 @@ auto column_reader(const Source& table, std::vector<Record>& records) {
   };
 }
 
+void read_partners(const Source& table, std::int64_t ranks, std::vector<BenchCase>& cases) {
+  const auto partners = table.read<std::int32_t>("partners", {length(cases), ranks});
+  if (std::any_of(partners.begin(), partners.end(), [&](auto rank) { return rank < -1 || rank >= ranks; })) {
+    throw table.damaged("partners", "names a rank that does not exist");
+  }
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const auto row = std::span(partners).subspan(i * ranks, ranks);
+    if (std::count(row.begin(), row.end(), -1) < ranks) cases[i].partners.assign(row.begin(), row.end());
+  }
+}
+
 std::vector<BenchCase> read_cases(const Source& table, std::int64_t ranks) {
   std::vector<BenchCase> cases;
   case_columns(column_reader(table, cases));
@@ -232,6 +274,7 @@ std::vector<BenchCase> read_cases(const Source& table, std::int64_t ranks) {
     }
     cases[i].seconds.assign(seconds.begin() + first_rows[i] * ranks, seconds.begin() + first_rows[i + 1] * ranks);
   }
+  if (table.group.has("partners")) read_partners(table, ranks, cases);
   return cases;
 }
 
@@ -265,6 +308,10 @@ TrainingRecord read_training(const Source& source, std::int64_t ranks) {
   training.accuracy = source.read<float>("accuracy", {steps, ranks});
   training.learning_rate = source.read<float>("learning_rate", {steps});
   training.exchanged = source.read<std::uint8_t>("exchanged", {steps});
+  training.step_ends = source.read<double>("step_ends", {source.rows("step_ends") == 0 ? 0 : steps});
+  training.bucket_bytes = source.read<std::int64_t>("bucket_bytes", {any_extent});
+  training.bucket_ready =
+      source.read<float>("bucket_ready", {source.rows("bucket_ready") == 0 ? 0 : length(training.bucket_bytes)});
   epoch_columns(column_reader(source.open("epochs"), training.epochs));
   training.evaluations = read_evaluations(source.open("evaluations"));
   if (source.group.has("sample_labels")) {
@@ -284,6 +331,7 @@ Generation read_generation(const Source& source) {
   rank_columns(column_reader(source.open("ranks"), generation.ranks));
   const auto ranks = static_cast<std::int64_t>(generation.timed_ranks());
   if (ranks == 0) throw source.damaged("ranks", "is empty");
+  if (source.group.has("findings")) finding_columns(column_reader(source.open("findings"), generation.findings));
   if (source.group.has("cases")) generation.cases = read_cases(source.open("cases"), ranks);
   if (source.group.has("training")) generation.training = read_training(source.open("training"), ranks);
   return generation;
@@ -322,6 +370,8 @@ void write_run(const Path& path, const Run& run) {
     write_launch(root, run);
     root.write("marks", run.marks);
     root.write("warnings", run.warnings);
+    if (!run.interruptions.empty())
+      interruption_columns(column_writer(root.create("interruptions"), run.interruptions));
     const h5::Group generations = root.create("generations");
     for (std::size_t i = 0; i < run.generations.size(); ++i) {
       write_generation(generations.create(std::to_string(i)), run.generations[i]);
@@ -353,6 +403,13 @@ Run read_run(const Path& path) {
   const std::size_t count = generations.group.children().size();
   for (std::size_t i = 0; i < count; ++i) {
     run.generations.push_back(read_generation(generations.open(std::to_string(i))));
+  }
+  if (root.group.has("interruptions"))
+    interruption_columns(column_reader(root.open("interruptions"), run.interruptions));
+  for (const Interruption& interruption : run.interruptions) {
+    if (interruption.generation < 0 || interruption.generation > length(run.generations)) {
+      throw root.damaged("interruptions", "names a generation that does not exist");
+    }
   }
   for (int i = 0; root.group.has(fmt::format("earlier_launches/{}", i)); ++i) {
     const Source source = root.open(fmt::format("earlier_launches/{}", i));

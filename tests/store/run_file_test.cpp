@@ -29,28 +29,38 @@ Run full_run() {
                                 4,
                                 100,
                                 1,
+                                2,
+                                5,
+                                1.7e9,
+                                {10, 20, 30, 40},
+                                rising(4, 0.25F),
                                 rising(3 * 2 * phase_count, 0.5F),
                                 rising(6, 30),
                                 rising(6, 2.25F),
                                 rising(6, 0.125F),
                                 {0.1F, 0.2F, 0.3F},
                                 {0, 1, 0},
+                                rising(3, 1.6e9),
                                 {{3, 102, 0.7, 0.8}},
                                 {{102, {{"test_loss", 0.4}, {"test_accuracy", 0.9}}}, {102, {{"test_accuracy", 0.5}}}},
                                 {2, {0, 1, 2, 3, 4, 5, 6, 255}, {7, 9}},
                                 "abcd"};
   const std::vector<BenchCase> cases{
-      {"allreduce/4B", "allreduce", "size", {{"algorithm", "ring"}}, 4, 1, 2, 900, 0, rising(6, 1.0F)},
+      {"allreduce/4B", "allreduce", "size", {{"algorithm", "ring"}}, 4, 1, 2, 900, 0, rising(6, 1.0F), {1, 0}},
       {"join", "join", "latency", {}, 0, 0, 0, 0, 0, {}},
       {"broadcast/<list>", "broadcast", "<list>", {{"root", "1"}}, 1LL << 40, 5, 6, 7, 8, rising(2, 9.0F)}};
-  return {true,
-          "it failed",
-          {{"version", "0.1.0"}, {"", "no key"}},
-          {{"out", ""}},
-          {{"OMP_NUM_THREADS", "4"}},
-          {"testbed"},
-          {"one", "two"},
-          {{"2026-01-02T03:04:05Z", {first, second}, true, cases, training}, {"later", {second}, false, {}, {}}}};
+  return {
+      true,
+      "it failed",
+      {{"version", "0.1.0"}, {"", "no key"}},
+      {{"out", ""}},
+      {{"OMP_NUM_THREADS", "4"}},
+      {"testbed"},
+      {"one", "two"},
+      {{"2026-01-02T03:04:05Z", {first, second}, true, {{"affinity", "warning", "bound", "unbind"}}, cases, training},
+       {"later", {second}, false}},
+      {},
+      {{1, "lost rank", "rank 0", 1.8e9}}};
 }
 
 class RunFile : public ::testing::Test {
