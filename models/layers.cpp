@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/click_math.hpp"
+
 namespace gradgauge {
 namespace {
 
@@ -110,6 +112,17 @@ void MaxPool::forward(const Pass& pass) const {
 void MaxPool::backward(const Pass& pass) const {
   pass.math().max_pool_backward(with_batch(one_sample_, pass.batch()), pass.gradient(output_),
                                 pass.buffer(winners_buffer_), pass.gradient(input_));
+}
+
+void DropoutLayer::forward(const Pass& pass) const {
+  if (pass.mode() == Mode::training) drop(pass, pass.output(flow_));
+}
+
+void DropoutLayer::drop(const Pass& pass, float* values) const {
+  if (rate_ == 0) return;
+  pass.clicks().finish_dense({static_cast<std::size_t>(pass.batch()), static_cast<int>(flow_.count())},
+                             {.dropout = {rate_, pass.random().fork(zeros_buffer_)}}, pass.buffer(zeros_buffer_),
+                             values);
 }
 
 void MeanPool::forward(const Pass& pass) const {

@@ -144,6 +144,23 @@ class MaxPool final : public Layer {
   std::size_t winners_buffer_;
 };
 
+// Works in place. A ReLU in front may therefore find zeros that it did not make, where the gradient is 0 anyway.
+class DropoutLayer final : public Layer {
+ public:
+  // Nothing may write `zeros_buffer`, which is as long as one sample and tells this layer's stream from the others'.
+  DropoutLayer(const Flow& flow, float rate, std::size_t zeros_buffer)
+      : flow_(flow), rate_(rate), zeros_buffer_(zeros_buffer) {}
+  void forward(const Pass& pass) const override;
+  void backward(const Pass& pass) const override { drop(pass, pass.gradient(flow_)); }
+
+ private:
+  void drop(const Pass& pass, float* values) const;
+
+  Flow flow_;
+  float rate_;
+  std::size_t zeros_buffer_;
+};
+
 // The mean over all positions.
 class MeanPool final : public Layer {
  public:

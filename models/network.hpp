@@ -74,6 +74,9 @@ Network dense_network(const Shape& input_shape, const std::vector<int>& widths);
 
 Network mnist_mlp();
 
+// Two 3×3 convolutions, a max pool and two dense layers, on images [28, 28, 1].
+Network mnist_cnn(bool with_dropout = true);
+
 // 784-128-32-10 with truncated normal kernels, for SGD.
 Network mnist_replicated();
 

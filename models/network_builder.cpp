@@ -64,6 +64,22 @@ NetworkBuilder::Node NetworkBuilder::dense(const std::string& name, const Node& 
           describe("Dense", name, {x.name}, fmt::format(R"(,"units":{}{})", width, relu_setting))};
 }
 
+NetworkBuilder::Node NetworkBuilder::unpadded_convolution(const std::string& name, const Node& x, int filters,
+                                                          int size) {
+  const Product product =
+      add_product(name, x.flow, {x.flow.window(size, 1, 0), filters}, {size, size, x.flow.channels, filters});
+  network_.layers.push_back(std::make_shared<BiasedProduct>(product, Activation::relu));
+  return {product.output,
+          describe("Conv2D", name, {x.name},
+                   fmt::format(R"(,"filters":{0},"kernel_size":[{1},{1}]{2})", filters, size, relu_setting))};
+}
+
+NetworkBuilder::Node NetworkBuilder::dropout(const std::string& name, const Node& x, float rate) {
+  network_.layers.push_back(
+      std::make_shared<DropoutLayer>(x.flow, rate, network_.add_buffer({.fixed = x.flow.count()})));
+  return {x.flow, describe("Dropout", name, {x.name}, fmt::format(R"(,"rate":{})", rate))};
+}
+
 NetworkBuilder::Node NetworkBuilder::max_pool(const std::string& name, const Node& x, int size, int stride,
                                               int padding) {
   const Window window = x.flow.window(size, stride, padding);

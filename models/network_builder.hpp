@@ -31,7 +31,9 @@ class NetworkBuilder {
   const Node& input() const { return input_; }
 
   Node flatten(const Node& x);
-  Node dense(const std::string& name, const Node& x, int width);  // with ReLU
+  Node dense(const std::string& name, const Node& x, int width);                             // with ReLU
+  Node unpadded_convolution(const std::string& name, const Node& x, int filters, int size);  // with ReLU
+  Node dropout(const std::string& name, const Node& x, float rate);  // of anything but the input
   Node max_pool(const std::string& name, const Node& x, int size, int stride, int padding);
   Node mean_pool(const std::string& name, const Node& x);
 

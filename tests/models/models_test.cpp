@@ -18,7 +18,9 @@ Network small_network() {
   auto x = builder.max_pool("pool", builder.normalize(builder.convolution("stem", builder.input(), 5, 3, 1)), 3, 2, 1);
   x = builder.bottleneck("projected", x, 3, 2);
   x = builder.bottleneck("identity", x, 3, 1);
-  return builder.classify("out", builder.dense("hidden", builder.mean_pool("mean", x), 7), 4);
+  x = builder.dropout("spatial", builder.unpadded_convolution("plain", x, 6, 2), 0.25F);
+  x = builder.dropout("dense", builder.dense("hidden", builder.mean_pool("mean", x), 7), 0.5F);
+  return builder.classify("out", x, 4);
 }
 
 void forward(BoundModel& bound, int batch, Mode mode) {
@@ -32,6 +34,8 @@ TEST(Network, HasKerasParameterCounts) {
   const Network mlp = mnist_mlp();
   EXPECT_EQ(mlp.parameter_count(), 407050U);
   EXPECT_EQ(mlp.gradients().size(), 4U);
+  EXPECT_EQ(mnist_cnn().parameter_count(), 1199882U);
+  EXPECT_EQ(mnist_cnn().gradients().size(), 8U);
   const Network resnet = resnet50();
   EXPECT_EQ(resnet.parameter_count(), 23555082U);
   EXPECT_EQ(resnet.moving_count(), 53120U);
@@ -43,6 +47,7 @@ TEST(Network, HasKerasParameterCounts) {
 
 TEST(Network, CountsOnlyUsefulArithmetic) {
   EXPECT_EQ(mnist_mlp().flop_per_sample, 2 * (2 * 784 * 512 + 3 * 512 * 10));
+  EXPECT_NEAR(mnist_cnn().flop_per_sample * 128, 9.16e9, 0.01e9);
   EXPECT_NEAR(resnet50().flop_per_sample * 32, 11.4e9, 0.05e9);  // 15.0e9 with the taps over padding
 }
 
@@ -179,6 +184,22 @@ TEST(Model, GradientsMatchTheSlopeOfTheLossOnOddMaps) {
         << network.tensors[tensor].spec.name;
     device->write<float>(bound.model().values(tensor), weights);
   }
+}
+
+TEST(Model, DropsByItsStreamAndOnlyInTraining) {
+  const auto device = test_device();
+  BoundModel with(*device, mnist_cnn(), 2);
+  BoundModel without(*device, mnist_cnn(false), 2);
+  const auto logits = [](BoundModel& bound, Mode mode, std::int64_t step) {
+    bound.forward(filled(2 * 28 * 28, 5), {0, 1}, mode, dropout_stream(1, 0, step));
+    return bound.logits();
+  };
+  with.model().initialize(1);
+  without.model().initialize(1);
+  EXPECT_EQ(logits(with, Mode::inference, 0), logits(without, Mode::training, 0));
+  EXPECT_EQ(logits(with, Mode::training, 0), logits(with, Mode::training, 0));
+  EXPECT_NE(logits(with, Mode::training, 0), logits(with, Mode::training, 1));
+  EXPECT_TRUE(mentions(with.model().network().keras_config, {R"("rate":0.25})", R"("rate":0.5})"}));
 }
 
 TEST(Model, TakesAShortBatchAndLeavesMovingStatisticsAloneInInference) {

@@ -24,6 +24,12 @@ TEST(Reference, MnistMlp) {
   check_steps_with_adam(*device, steps);
 }
 
+TEST(Reference, MnistCnn) {
+  const auto device = test_device();
+  TrainingSteps steps(*device, reference_file("mnist_cnn_elastic.h5"), mnist_cnn(false));
+  check_steps_with_adam(*device, steps);
+}
+
 TEST(Reference, Resnet50) {
   const auto device = test_device();
   const h5::Group file = reference_file("resnet50.h5");
