@@ -13,5 +13,5 @@ target_compile_definitions(gradgauge_kernels PRIVATE "HWY_DISABLED_TARGETS=(HWY_
 # These let square roots and selections be vectorised. Neither changes a result.
 target_compile_options(gradgauge_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno -fno-trapping-math>)
 # Highway includes these files again for each instruction set, and a stub must be an object of its own to be left out.
-set_source_files_properties(cpu/vector_loops.cpp cpu/image_filters.cpp cpu/click_loops.cpp cpu/host_sum.cpp no_cuda.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cpu/vector_loops.cpp cpu/image_filters.cpp cpu/click_loops.cpp cpu/host_sum.cpp
+  cpu/packed_gemm.cpp cpu/winograd_transforms.cpp no_cuda.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

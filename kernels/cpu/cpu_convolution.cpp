@@ -1,4 +1,4 @@
-// A convolution is matrix products in one of three ways:
+// A convolution that does not suit kernels/cpu/winograd.hpp is matrix products in one of three ways:
 //
 //   pointwise  1×1 with stride 1. The images are the matrix as they lie.
 //   by tap     One product for each filter tap, over only the positions where it falls inside the image. On a 2×2 map
@@ -15,6 +15,7 @@
 #include "kernels/cpu/gemm.hpp"
 #include "kernels/cpu/team.hpp"
 #include "kernels/cpu/vector_loops.hpp"
+#include "kernels/cpu/winograd.hpp"
 
 namespace gradgauge::cpu {
 namespace {
@@ -22,7 +23,6 @@ namespace {
 constexpr std::size_t chunk_floats = 64 << 10;     // of copies, to stay in a second-level cache
 constexpr std::size_t least_chunk_rows = 256;      // or each product is mostly the reading of its weights
 constexpr std::size_t partial_floats = 256 << 10;  // for each thread, of partial kernel gradients
-constexpr std::size_t channel_unit = 16;           // a cache line
 
 std::size_t rounded_up(std::size_t count, std::size_t unit) { return (count + unit - 1) / unit * unit; }
 
@@ -62,13 +62,13 @@ std::size_t chunk_lines(const Convolution& shape) {
 }
 
 std::size_t input_copy_floats(const Convolution& shape) {
-  return rounded_up(chunk_lines(shape) * shape.window.out_width() * copied_floats(shape.window), channel_unit);
+  return rounded_up(chunk_lines(shape) * shape.window.out_width() * copied_floats(shape.window), line_floats);
 }
 
 std::size_t thread_floats(const Convolution& shape) {
-  if (is_pointwise(shape.window)) return 0;
-  return input_copy_floats(shape) +
-         rounded_up(chunk_lines(shape) * shape.window.out_width() * shape.filters, channel_unit);
+  if (is_pointwise(shape.window)) return gemm_packing_floats;
+  return gemm_packing_floats + input_copy_floats(shape) +
+         rounded_up(chunk_lines(shape) * shape.window.out_width() * shape.filters, line_floats);
 }
 
 void clear_rows(std::size_t rows, std::size_t columns, float* to, std::size_t stride) {
@@ -93,8 +93,9 @@ class Block {
         slice_(slice),
         unfolds_(unfolds(window_)),
         chunk_lines_(is_pointwise(window_) ? lines_.size : chunk_lines(shape)),
-        input_copy_(scratch),
-        output_copy_(is_pointwise(window_) ? scratch : scratch + input_copy_floats(shape)) {}
+        packing_(scratch),
+        input_copy_(scratch + gemm_packing_floats),
+        output_copy_(is_pointwise(window_) ? input_copy_ : input_copy_ + input_copy_floats(shape)) {}
 
   void forward(const float* x, const float* kernel, float* y) const {
     kernel += slice_.first;
@@ -103,7 +104,7 @@ class Block {
       const std::size_t rows = chunk.size * out_width_;
       float* out = y + chunk.first * out_width_ * filters_;
       if (unfolds_) {
-        multiply({rows, slice_.size, window_floats(window_), unfold(chunk, x), {kernel, filters_}, out, filters_});
+        product({rows, slice_.size, window_floats(window_), unfold(chunk, x), {kernel, filters_}, out, filters_});
         return;
       }
       if (window_.size > 1) clear_rows(rows, slice_.size, out, filters_);
@@ -112,12 +113,12 @@ class Block {
         Gemm gemm{tap.rows, slice_.size, channels_, inputs(tap, x), {kernel + tap.offset, filters_}, out, filters_};
         if (tap.rows == rows) {
           gemm.write = window_.size > 1 ? Write::add : Write::overwrite;
-          multiply(gemm);
+          product(gemm);
           return;
         }
         gemm.c = output_copy_;
         gemm.c_stride = slice_.size;
-        multiply(gemm);
+        product(gemm);
         for_runs(tap, [&](const Run& run) {
           move(run, slice_.size, output_copy_ + run.copy * slice_.size, slice_.size, y + run.out * filters_, filters_,
                Write::add);
@@ -144,10 +145,10 @@ class Block {
           gemm.c = dx + chunk.first * out_width_ * channels_;
           gemm.c_stride = channels_;
           gemm.write = write;
-          multiply(gemm);
+          product(gemm);
           return;
         }
-        multiply(gemm);
+        product(gemm);
         for_runs(tap, [&](const Run& run) {
           move(run, slice_.size, input_copy_ + run.copy * slice_.size, slice_.size, dx + run.in * channels_,
                window_.stride * channels_, Write::add);
@@ -162,20 +163,20 @@ class Block {
     for_chunks([&](Range chunk) {
       const Write write = chunk.first == lines_.first ? Write::overwrite : Write::add;
       if (unfolds_) {
-        multiply({window_floats(window_),
-                  slice_.size,
-                  chunk.size * out_width_,
-                  unfold(chunk, x).transpose(),
-                  {dy + chunk.first * out_width_ * filters_, filters_},
-                  dkernel,
-                  filters_,
-                  write});
+        product({window_floats(window_),
+                 slice_.size,
+                 chunk.size * out_width_,
+                 unfold(chunk, x).transpose(),
+                 {dy + chunk.first * out_width_ * filters_, filters_},
+                 dkernel,
+                 filters_,
+                 write});
         return;
       }
       for_taps(chunk, [&](const Tap& tap) {
         if (tap.rows > 0) {
-          multiply({channels_, slice_.size, tap.rows, inputs(tap, x).transpose(), outputs(tap, dy, slice_.size),
-                    dkernel + tap.offset, filters_, write});
+          product({channels_, slice_.size, tap.rows, inputs(tap, x).transpose(), outputs(tap, dy, slice_.size),
+                   dkernel + tap.offset, filters_, write});
         } else if (write == Write::overwrite) {
           clear_rows(channels_, slice_.size, dkernel + tap.offset, filters_);
         }
@@ -253,6 +254,8 @@ class Block {
     }
   }
 
+  void product(const Gemm& gemm) const { multiply(gemm, packing_); }
+
   void move(const Run& run, std::size_t columns, const float* from, std::size_t from_stride, float* to,
             std::size_t to_stride, Write write) const {
     loops_.move_rows({run.rows, static_cast<int>(columns)}, from, from_stride, to, to_stride, write);
@@ -282,10 +285,10 @@ class Block {
   Operand unfold(Range chunk, const float* x) const {
     const std::size_t span = window_.size * channels_;  // one row of a window
     const std::size_t depth = window_floats(window_);
-    const std::size_t line_floats = window_.width * channels_;
+    const std::size_t image_line = window_.width * channels_;
     float* to = input_copy_;
     for (std::size_t line = chunk.first; line < chunk.end(); ++line) {
-      const float* image = x + line / out_height_ * window_.height * line_floats;
+      const float* image = x + line / out_height_ * window_.height * image_line;
       const int top = static_cast<int>(line % out_height_) * window_.stride - window_.padding;
       const int first_y = std::max(0, -top);
       const auto rows = static_cast<std::size_t>(std::min(window_.size, window_.height - top) - first_y);
@@ -294,7 +297,7 @@ class Block {
         const int first_x = std::max(0, -left);
         const Table part{rows, (std::min(window_.size, window_.width - left) - first_x) * window_.channels};
         if (part.count() < depth) std::fill_n(to, depth, 0.0F);
-        loops_.move_rows(part, image + (top + first_y) * line_floats + (left + first_x) * channels_, line_floats,
+        loops_.move_rows(part, image + (top + first_y) * image_line + (left + first_x) * channels_, image_line,
                          to + first_y * span + first_x * channels_, span, Write::overwrite);
       }
     }
@@ -312,6 +315,7 @@ class Block {
   Range slice_;
   bool unfolds_;
   std::size_t chunk_lines_;
+  float* packing_;
   float* input_copy_;
   float* output_copy_;
 };
@@ -330,7 +334,7 @@ class Grid {
     for (std::size_t parts = 1; parts <= most_image_parts; ++parts) {
       const std::size_t block_rows = rounded_up(batch, parts) / parts * (rows / batch);
       const std::size_t channel_parts = threads_ / parts;
-      const std::size_t block_channels = rounded_up(channels, channel_unit * channel_parts) / channel_parts;
+      const std::size_t block_channels = rounded_up(channels, line_floats * channel_parts) / channel_parts;
       const std::size_t cost = block_rows * block_channels / 16 + 2 * block_rows + block_channels;
       if (cost < least) {
         least = cost;
@@ -347,7 +351,7 @@ class Grid {
     const int channel_parts = threads_ / image_parts_;
     in_parallel(threads_, [&](int thread) {
       const int image_part = thread / channel_parts;
-      const Range slice = part_of(channels_, thread % channel_parts, channel_parts, channel_unit);
+      const Range slice = part_of(channels_, thread % channel_parts, channel_parts, line_floats);
       if (image_part >= image_parts_ || slice.size == 0) return;
       const Range images = part_of(shape_.window.batch, image_part, image_parts_);
       body(Block(shape_, images, slice, scratch + thread * thread_floats(shape_)), image_part);
@@ -369,10 +373,12 @@ std::size_t most_partials(const Convolution& shape, int threads) {
 }  // namespace
 
 std::size_t convolution_scratch_count(const Convolution& shape, int threads) {
+  if (winograd::suits(shape)) return winograd::scratch_count(shape, threads);
   return threads * thread_floats(shape) + most_partials(shape, threads) * shape.kernel_count();
 }
 
 void convolve(const Convolution& shape, const float* x, const float* kernel, float* y, float* scratch, int threads) {
+  if (winograd::suits(shape)) return winograd::convolve(shape, x, kernel, y, scratch, threads);
   Grid(shape, shape.filters, threads, threads).run(scratch, [&](const Block& block, int) {
     block.forward(x, kernel, y);
   });
@@ -380,6 +386,7 @@ void convolve(const Convolution& shape, const float* x, const float* kernel, flo
 
 void convolve_input_gradient(const Convolution& shape, const float* dy, const float* kernel, float* dx, Write write,
                              float* scratch, int threads) {
+  if (winograd::suits(shape)) return winograd::convolve_input_gradient(shape, dy, kernel, dx, write, scratch, threads);
   Grid(shape, shape.window.channels, threads, threads).run(scratch, [&](const Block& block, int) {
     block.input_gradient(dy, kernel, dx, write);
   });
@@ -387,6 +394,7 @@ void convolve_input_gradient(const Convolution& shape, const float* dy, const fl
 
 void convolve_kernel_gradient(const Convolution& shape, const float* x, const float* dy, float* dkernel, float* scratch,
                               int threads) {
+  if (winograd::suits(shape)) return winograd::convolve_kernel_gradient(shape, x, dy, dkernel, scratch, threads);
   const std::size_t count = shape.kernel_count();
   float* partials = scratch + threads * thread_floats(shape);
   const Grid grid(shape, shape.filters, threads, 1 + most_partials(shape, threads));
@@ -394,7 +402,7 @@ void convolve_kernel_gradient(const Convolution& shape, const float* x, const fl
     block.kernel_gradient(x, dy, image_part == 0 ? dkernel : partials + (image_part - 1) * count);
   });
   if (grid.image_parts() == 1) return;
-  in_ranges(parts_for(count * grid.image_parts(), threads), count, channel_unit, [&](Range range) {
+  in_ranges(parts_for(count * grid.image_parts(), threads), count, line_floats, [&](Range range) {
     for (int partial = 0; partial < grid.image_parts() - 1; ++partial) {
       vector_loops().axpby(1, partials + partial * count + range.first, 1, dkernel + range.first, range.size);
     }

@@ -16,8 +16,6 @@
 namespace gradgauge {
 namespace {
 
-constexpr std::size_t line_floats = 16;  // threads do not share a cache line
-
 const float* offset_or_null(const float* values, std::size_t offset) {
   return values != nullptr ? values + offset : nullptr;
 }
@@ -267,7 +265,7 @@ std::unique_ptr<Math> make_cpu_math(int threads) {
 }
 
 std::string cpu_math_libraries() {
-  return fmt::format("{}; Highway {}.{}.{} on {}", blas_description(), HWY_MAJOR, HWY_MINOR, HWY_PATCH,
+  return fmt::format("{}; Highway {}.{}.{} on {}", gemm_description(), HWY_MAJOR, HWY_MINOR, HWY_PATCH,
                      vector_loops().instruction_set);
 }
 

@@ -9,7 +9,7 @@ namespace gradgauge {
 
 std::unique_ptr<Math> make_cpu_math(int threads);
 
-// The BLAS in use and the vector instructions chosen for this processor.
+// What multiplies matrices, and the vector instructions chosen for this processor.
 std::string cpu_math_libraries();
 
 }  // namespace gradgauge

@@ -1,8 +1,10 @@
 #include "kernels/cpu/gemm.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <omp.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -12,8 +14,13 @@
 #include <mkl_cblas.h>
 #endif
 
+#include "kernels/cpu/packed_gemm.hpp"
+
 namespace gradgauge {
 namespace {
+
+// With AVX2, a tuned BLAS is as quick as we are, or a little quicker, once its packing of both operands is repaid.
+constexpr std::size_t least_extent_for_blas = 512;
 
 // CBLAS has no calls for threads or versions, and which library stands behind libblas.so is known only at run time.
 template <class Function>
@@ -21,9 +28,7 @@ Function* extension(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
-}  // namespace
-
-void multiply(const Gemm& gemm) {
+void multiply_by_blas(const Gemm& gemm) {
   const auto form = [](const Operand& operand) { return operand.transposed ? CblasTrans : CblasNoTrans; };
   const auto narrow = [](std::size_t extent) { return static_cast<int>(extent); };
   // A BLAS built on OpenMP takes its thread count from here at each call.
@@ -32,15 +37,6 @@ void multiply(const Gemm& gemm) {
   cblas_sgemm(CblasRowMajor, form(gemm.a), form(gemm.b), narrow(gemm.rows), narrow(gemm.columns), narrow(gemm.depth),
               1.0F, gemm.a.data, narrow(gemm.a.stride), gemm.b.data, narrow(gemm.b.stride),
               gemm.write == Write::add ? 1.0F : 0.0F, gemm.c, narrow(gemm.c_stride));
-  omp_set_num_threads(team);
-}
-
-void make_blas_serial() {
-  const int team = omp_get_max_threads();  // OpenBLAS's call changes it
-  for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads", "flexiblas_set_num_threads"}) {
-    if (auto* set_threads = extension<void(int)>(name)) set_threads(1);
-  }
-  if (auto* set_threads = extension<void(std::int64_t)>("bli_thread_set_num_threads")) set_threads(1);
   omp_set_num_threads(team);
 }
 
@@ -55,6 +51,31 @@ std::string blas_description() {
   Dl_info library{};
   const void* sgemm = extension<void>("cblas_sgemm");
   return sgemm != nullptr && dladdr(sgemm, &library) != 0 ? std::string("CBLAS in ") + library.dli_fname : "CBLAS";
+}
+
+}  // namespace
+
+void multiply(const Gemm& gemm, float* packing) {
+  const PackedGemm* packed = packed_gemm();
+  const bool is_large = std::min({gemm.rows, gemm.columns, gemm.depth}) >= least_extent_for_blas;
+  if (packed == nullptr || (is_large && packed->vector_bits <= 256)) return multiply_by_blas(gemm);
+  packed->multiply(gemm, packing);
+}
+
+void make_blas_serial() {
+  const int team = omp_get_max_threads();  // OpenBLAS's call changes it
+  for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads", "flexiblas_set_num_threads"}) {
+    if (auto* set_threads = extension<void(int)>(name)) set_threads(1);
+  }
+  if (auto* set_threads = extension<void(std::int64_t)>("bli_thread_set_num_threads")) set_threads(1);
+  omp_set_num_threads(team);
+}
+
+std::string gemm_description() {
+  const PackedGemm* packed = packed_gemm();
+  if (packed == nullptr) return "products by " + blas_description();
+  if (packed->vector_bits > 256) return "products by gradgauge";
+  return fmt::format("products by gradgauge, and from {0}x{0}x{0} by {1}", least_extent_for_blas, blas_description());
 }
 
 }  // namespace gradgauge

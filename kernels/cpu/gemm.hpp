@@ -30,11 +30,15 @@ struct Gemm {
   Write write = Write::overwrite;
 };
 
-void multiply(const Gemm& gemm);
+constexpr std::size_t gemm_packing_floats = 160 << 10;
+
+// `packing` is working memory of that size, on a 64-byte boundary.
+void multiply(const Gemm& gemm, float* packing);
 
 // Stops the BLAS from using threads of its own, for the whole process.
 void make_blas_serial();
 
-std::string blas_description();
+// Who multiplies on this processor: our own kernel, the BLAS, or both. The rule looks at no timing.
+std::string gemm_description();
 
 }  // namespace gradgauge

@@ -11,6 +11,8 @@
 
 namespace gradgauge {
 
+constexpr std::size_t line_floats = 16;  // a cache line, which threads should not share
+
 struct Range {
   std::size_t first = 0;
   std::size_t size = 0;
@@ -24,6 +26,9 @@ inline Range part_of(std::size_t count, int part, int parts, std::size_t unit = 
   const std::size_t first = std::min(count, units * part / parts * unit);
   return {first, std::min(count, units * (part + 1) / parts * unit) - first};
 }
+
+// The fewest parts of [0, count) that leave none larger than `most`.
+inline int parts_of_at_most(std::size_t count, std::size_t most) { return static_cast<int>((count + most - 1) / most); }
 
 // Decaying optimizer state reaches the denormal numbers, on which some processors are a hundred times slower. This
 // thread treats them as zero while the object lives; the collectives and other code still see them.

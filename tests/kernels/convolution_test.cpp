@@ -92,6 +92,7 @@ TEST_F(Convolutions, Dense) {
   check({{1, 1, 1, 1031}, 1033});
   check({{33, 1, 1, 785}, 131}, 7);
   check({{301, 1, 1, 517}, 10});
+  check({{263, 1, 1, 32}, 48});
 }
 
 TEST_F(Convolutions, OneByOne) {
@@ -114,6 +115,13 @@ TEST_F(Convolutions, LargeMaps) {
   check({{5, 28, 28, 1, 3}, 33});
   check({{2, 13, 15, 18, 3}, 40});
   check({{5, 33, 30, 3, 7, 2, 3}, 19});
+}
+
+TEST_F(Convolutions, ThreeByThreeOnWholeVectorsOfChannels) {
+  check({{3, 26, 26, 32, 3}, 64});
+  check({{7, 8, 8, 64, 3, 1, 1}, 16}, 2);
+  check({{2, 9, 11, 16, 3, 1, 1}, 80});  // the last tiles hang over the edge
+  check({{1, 5, 8, 80, 3, 1, 2}, 16});
 }
 
 TEST_F(Convolutions, RandomGeometries) {
