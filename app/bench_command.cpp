@@ -4,29 +4,28 @@
 #include <cstdio>
 #include <set>
 
+#include "analysis/conditions.hpp"
 #include "analysis/summary.hpp"
+#include "app/bench_runner_options.hpp"
+#include "app/bench_sweep_options.hpp"
+#include "app/bench_tables.hpp"
 #include "app/launched_command.hpp"
-#include "app/tensor_lists.hpp"
+#include "benchmarks/nodes.hpp"
 #include "benchmarks/pipeline.hpp"
 #include "benchmarks/runner.hpp"
 #include "collectives/launch.hpp"
 
 namespace gradgauge {
 
-enum class BenchOperation { allreduce, broadcast, join, pipeline };  // the collectives, in their order, and more
+enum class BenchOperation { allreduce, broadcast, join, pipeline, nodes };  // the collectives, in their order, and more
 
 template <>
 struct EnumNames<BenchOperation> {
   static constexpr std::string_view what = "operation";
-  static constexpr std::array<std::string_view, 4> names{"allreduce", "broadcast", "join", "pipeline"};
+  static constexpr std::array<std::string_view, 5> names{"allreduce", "broadcast", "join", "pipeline", "nodes"};
 };
 
 namespace {
-
-// Seconds, as 0.5 or 0.5s.
-double parse_seconds(std::string_view text) {
-  return parse_real(text.substr(0, text.size() - (text.ends_with('s') ? 1 : 0)), 0, 86400);
-}
 
 TableRow table_row(const BenchSummary& summary) {
   if (!summary.timing) return {};
@@ -34,8 +33,17 @@ TableRow table_row(const BenchSummary& summary) {
   TableRow row{summary.timing->mean_seconds, {{"skew_us", summary.skew_seconds * 1e6}, {"wrong", 0}}};
   if (summary.is_pipeline()) {
     row.counters["images_per_s"] = summary.images_per_second().value_or(Estimate{}).median;
+  } else if (summary.operation == "nodes") {
+    // Every row has every column, as the CSV table demands. Ranks that sit out would make the skew meaningless.
+    row.counters.erase("skew_us");
+    row.counters["slowest_GFLOPs"] =
+        static_cast<double>(number_of(summary.settings, "flop").value_or(0)) / seconds.median / 1e9;
+    row.counters["slowest_GBps"] = static_cast<double>(summary.bytes) / seconds.median / 1e9;
+  } else if (summary.settings.contains("backward")) {
+    row.counters["latency_us"] = seconds.median * 1e6;
+    row.counters["exposed_us"] = (seconds.median - std::stod(summary.settings.at("backward"))) * 1e6;
   } else {
-    // Every row has every column, as the CSV table demands: 0 where nothing moves.
+    // 0 where nothing moves.
     row.counters["latency_us"] = seconds.median * 1e6;
     row.counters["algbw_GBps"] = summary.algbw().value_or(Estimate{}).median;
     row.counters["busbw_GBps"] = summary.busbw().value_or(Estimate{}).median;
@@ -47,55 +55,83 @@ TableRow table_row(const BenchSummary& summary) {
 class BenchCommand final : public LaunchedCommand {
  public:
   BenchCommand()
-      : LaunchedCommand("bench", "Time allreduce, broadcast or join over sizes or tensor lists, or the image pipeline",
+      : LaunchedCommand("bench", "Time allreduce, broadcast, join, the image pipeline, or every node and its link",
                         "mpirun -n 4 gradgauge bench allreduce --tensors vgg16 --algorithm auto,library "
                         "--threshold 1MiB,25MiB") {
     options_.add("OPERATION", operation_, as_name<BenchOperation>(), "What to time");
-    add_sweep_options();
-    add_exchange_options(sweep_.engine, sweep_.compression);
-    note_defaults(false);
+    sweep_.add_list_options(options_);
+    limit_to(collectives);
+    sweep_.add_size_options(options_);
+    add_exchange_options(sweep_.engine());
+    limit_to(collectives | tables);
+    particular_options_.at("transport").uses |= nodes;
+    add_node_options();
+    limit_to(nodes);
     add_pipeline_options();
-    note_defaults(true);
+    limit_to(pipeline);
+    runner_.add_counts(options_);
     add_launch_options();
-    add_google_benchmark_options();
+    limit_to(collectives | tables | nodes | pipeline);
+    particular_options_.at("json").uses &= ~tables;
+    runner_.add_google_benchmark_flags(options_);
+    limit_to(collectives | nodes | pipeline);
   }
 
   void validate() const override {
-    if (interleave_)
-      throw bad_input("benchmark_enable_random_interleaving would give each rank another order of cases");
-    if (prints_json() && (runner_.list_only || format_ != TableFormat::console)) {
-      throw bad_input("json leaves no room on standard output for benchmark_format or benchmark_list_tests");
+    const Use use = is_pipeline() ? pipeline : is_nodes() ? nodes : sweep_.table() ? tables : collectives;
+    for (const auto& [name, particular] : particular_options_) {
+      if ((particular.uses & use) != 0 || options_.find(name).get() == particular.usual) continue;
+      throw bad_input("{} does not apply to {}", name, use == tables ? "a --table" : name_of(operation_.value()));
     }
-    for (const auto& [option, particular] : particular_options_) {
-      if (particular.is_for_pipeline != is_pipeline() && options_.find(option).get() != particular.usual) {
-        throw bad_input("{} does not apply to {}", option, name_of(operation_.value()));
-      }
-    }
-    runner_options();
+    runner_.resolved(prints_json());
     if (is_pipeline()) return validate_pipeline();
-    if (operation_ == BenchOperation::broadcast && (sweep_.reduction || sweep_.compression != Compression::none)) {
-      throw bad_input("op and compression do not apply to a broadcast");
-    }
-    expand_sweep(sweep(), sweep_.root + 1);
+    if (is_nodes()) return validate_nodes();
+    const Sweep sweep = sweep_.resolved(collective());
+    expand_sweep(sweep, sweep.root + 1);
   }
 
  private:
+  enum Use : unsigned { collectives = 1, tables = 2, nodes = 4, pipeline = 8 };
+
   struct ParticularOption {
-    bool is_for_pipeline = false;
+    unsigned uses = 0;
     std::string usual;
   };
 
+  Collective collective() const { return static_cast<Collective>(operation_.value()); }
+  bool is_nodes() const { return operation_ == BenchOperation::nodes; }
   bool is_pipeline() const { return operation_ == BenchOperation::pipeline; }
   int data_workers() const override { return service_.workers; }
   int data_threads() const override {
     return data_threads_.empty() ? 1 : *std::max_element(data_threads_.begin(), data_threads_.end());
   }
 
-  // Of the options that were added since the last call.
-  void note_defaults(bool are_for_pipeline) {
+  // The options that were added since the last call.
+  void limit_to(unsigned uses) {
     for (const Option& option : options_.all()) {
-      if (!option.is_positional()) particular_options_.insert({option.name, {are_for_pipeline, option.get()}});
+      if (!option.is_positional()) particular_options_.insert({option.name, {uses, option.get()}});
     }
+  }
+
+  void add_node_options() {
+    options_.add("rounds", nodes_.rounds, as_integer(0, 1000), "nodes: the most partners that a node meets");
+    options_.add("link-bytes", nodes_.message_bytes, as_bytes(), "nodes: the sizes of the messages between partners");
+    options_.add("compute-flop", nodes_.flop, as_real(least_compute_flop, most_compute_flop),
+                 "nodes: the arithmetic of one sample; by default 1.2e10 for each thread, or 4e12 for a GPU");
+    options_.add("turns", nodes_.takes_turns, as_switch(),
+                 "nodes: let the ranks of one machine work one after the other; by default where they share CPUs");
+  }
+
+  void validate_nodes() const {
+    const std::vector<std::size_t>& sizes = nodes_.message_bytes;
+    for (const std::size_t bytes : sizes) {
+      if (bytes == 0 || bytes % 4 != 0 || bytes > std::size_t{1} << 30) {
+        throw bad_input("link-bytes: {} is not a multiple of 4 from 4B to 1GiB", exact_bytes(bytes));
+      }
+    }
+    if (std::set(sizes.begin(), sizes.end()).size() < sizes.size())
+      throw bad_input("link-bytes: a size is listed twice");
+    if (sizes.size() * nodes_.rounds > max_bench_cases) throw bad_input("the sweep has over {} cases", max_bench_cases);
   }
 
   void add_pipeline_options() {
@@ -117,81 +153,55 @@ class BenchCommand final : public LaunchedCommand {
     }
   }
 
-  void add_sweep_options() {
-    options_.add("tensors", lists_, as_text("LIST"),
-                 "Tensor lists: workloads, names in configs/tensors, YAML files or patterns such as 200x460KiB. "
-                 "Without any, one tensor is swept over sizes (join uses 64x64KiB)");
-    options_.add("algorithm", sweep_.algorithms, as_name<Algorithm>(), "Algorithms to sweep, with commas between");
-    options_.add("fusion", sweep_.fusions, as_name<Fusion>(), "Fusion modes to sweep");
-    options_.add("threshold", sweep_.thresholds, as_bytes(), "Fusion thresholds to sweep; 0 turns fusion off");
-    options_.add("dtype", sweep_.types, as_name<DType>(), "Types to sweep, in place of f32 or a list's own");
-    options_.add("min-bytes", sweep_.min_bytes, as_bytes(), "The first size of a size sweep");
-    options_.add("max-bytes", sweep_.max_bytes, as_bytes(), "Its limit");
-    options_.add("size-factor", sweep_.size_factor, as_integer<std::size_t>(2, 1024), "From one size to the next");
-    options_.add("op", sweep_.reduction, as_name<Reduction>(), "By default sum for sizes, and average for lists");
-    options_.add("root", sweep_.root, as_integer(0, 1 << 20), "The rank that broadcasts");
-    options_.add("drain-steps", sweep_.drain_steps, as_integer(1, 1000), "Steps of the longest rank in join/drain");
-  }
-
-  void add_google_benchmark_options() {
-    options_.add("benchmark_filter", runner_.filter, as_text("REGEX"), "Run only the cases whose names match");
-    options_.add_flag("benchmark_list_tests", runner_.list_only, "Print the cases' names, and run none");
-    options_.add("benchmark_min_time", min_time_, as_text("TIME"),
-                 "For each case: seconds (0.5s) or iterations (100x)");
-    options_.add("benchmark_min_warmup_time", runner_.duration.warmup_seconds,
-                 Codec<double>{"TIME", parse_seconds, as_real(0, 1).print},
-                 "Untimed seconds before; a tenth of that by default");
-    options_.add("benchmark_repetitions", runner_.repetitions, as_integer(1, 1000), "Of each case");
-    options_.add_flag("benchmark_report_aggregates_only", runner_.report_aggregates_only,
-                      "Only the repetitions' statistics");
-    options_.add_flag("benchmark_display_aggregates_only", runner_.display_aggregates_only,
-                      "The same, on the screen alone");
-    options_.add("benchmark_format", format_, as_name<TableFormat>(), "Of standard output");
-    options_.add("benchmark_out", runner_.out, as_path("FILE"), "A file for Google Benchmark's own report");
-    options_.add("benchmark_out_format", runner_.out_format, as_name<TableFormat>(), "Of that file");
-    options_.add("benchmark_color", color_, as_text("auto|on|off"), "Colour in the table");
-    options_.add_flag("benchmark_counters_tabular", runner_.tabular, "Counters in columns; =false puts them inline");
-    options_.add("benchmark_time_unit", runner_.unit, as_name<TimeUnit>(), "Of the Time and CPU columns");
-    options_.add("benchmark_context", context_, as_text("KEY=VALUE"), "More lines for the report's context");
-    options_.add_flag("benchmark_enable_random_interleaving", interleave_, "Refused: ranks must keep one order");
-  }
-
-  Sweep sweep() const {
-    Sweep resolved = sweep_;
-    resolved.collective = static_cast<Collective>(operation_.value());
-    for (const std::string& list : lists_) resolved.lists.push_back(find_tensor_list(list));
-    if (lists_.empty() && operation_ == BenchOperation::join) resolved.lists = {find_tensor_list("64x64KiB")};
-    return resolved;
-  }
-
-  RunnerOptions runner_options() const {
-    RunnerOptions resolved = runner_;
-    resolved.display = prints_json() ? std::nullopt : std::optional(format_);
-    resolved.color = color_ == "auto" ? reaches_terminal(stdout) : as_switch().parse(color_);
-    try {
-      if (min_time_.ends_with('x')) {
-        resolved.duration.iterations = parse_integer(min_time_.substr(0, min_time_.size() - 1), 1, 1'000'000'000);
-      } else {
-        resolved.duration.seconds = parse_seconds(min_time_);
-      }
-    } catch (const Error& error) {
-      throw bad_input("benchmark_min_time: {}", error.what());
-    }
-    for (const std::string& pair : context_) {
-      const std::size_t equals = pair.find('=');
-      if (equals == std::string::npos) throw bad_input("benchmark_context: '{}' is not KEY=VALUE", pair);
-      resolved.context[pair.substr(0, equals)] = pair.substr(equals + 1);
-    }
-    return resolved;
-  }
-
-  bool measures() const override { return !runner_.list_only; }
+  bool measures() const override { return !runner_.only_lists(); }
 
   void work(Group& group, Device& device) override {
     if (is_pipeline()) return time_pipeline(group, device);
+    if (is_nodes()) return time_nodes(group, device);
+    const bool sleeps = is_oversubscribed(group) || !device.info().is_host;
     std::vector<CaseSpec> cases;
-    group.agree([&] { cases = expand_sweep(sweep(), group.size()); });
+    group.agree([&] {
+      Sweep sweep = sweep_.resolved(collective());
+      if (sweep.backward) sweep.backward->is_busy = !sleeps;
+      cases = expand_sweep(sweep, group.size());
+    });
+    if (const std::optional<PeerTool> tool = sweep_.table()) return print_table(*tool, group, device, cases);
     time_cases(group, device, cases);
+  }
+
+  // Only rank 0 has the record.
+  bool is_oversubscribed(Group& group) {
+    std::int64_t some = record().generations.back().oversubscribed ? 1 : 0;
+    group.max({&some, 1});
+    return some != 0;
+  }
+
+  void time_nodes(Group& group, Device& device) {
+    nodes_.engine = sweep_.engine();
+    time_cases(group, device, node_cases(group, device, nodes_, threads(), is_oversubscribed(group)));
+  }
+
+  void print_table(PeerTool tool, Group& group, Device& device, const std::vector<CaseSpec>& sizes) {
+    const auto show = [&](const auto& text) {
+      if (group.rank() == 0) fmt::print("{}", text());
+      std::fflush(stdout);
+    };
+    std::vector<BenchCase>& done = record().generations.back().cases;
+    const auto footer = [&] { return table_footer(tool, record()); };
+    show([&] { return table_header(tool, record(), sizes.front().record); });
+    for (const CaseSpec& size : sizes) {
+      const std::size_t first = done.size();
+      for (const CaseSpec& spec : cases_of_row(tool, size)) {
+        Trial trial(group, device, spec);
+        const std::int64_t wrong = done.emplace_back(measure_as(tool, group, trial, runner_.counts())).wrong;
+        save(group);
+        if (wrong == 0) continue;
+        show(footer);
+        throw wrong_case(group, trial, wrong);
+      }
+      show([&] { return table_line(tool, std::span(done).subspan(first)); });
+    }
+    show(footer);
   }
 
   void time_pipeline(Group& world, Device& device) {
@@ -221,7 +231,7 @@ class BenchCommand final : public LaunchedCommand {
   }
 
   void time_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases) {
-    RunnerOptions runner = runner_options();
+    RunnerOptions runner = runner_.resolved(prints_json());
     runner.context.insert({{"ranks", std::to_string(group.size())},
                            {"nodes", std::to_string(group.placement().nodes)},
                            {"mpi", mpi_library_version()}});
@@ -241,14 +251,9 @@ class BenchCommand final : public LaunchedCommand {
   std::map<std::string, ParticularOption> particular_options_;
   ServiceSettings service_{.workers = 0, .batch = 32, .seed = 1};
   std::vector<int> data_threads_;
-  std::vector<std::string> lists_;
-  Sweep sweep_;
-  RunnerOptions runner_;
-  std::string min_time_ = "0.2s";
-  TableFormat format_ = TableFormat::console;
-  std::string color_ = "auto";
-  std::vector<std::string> context_;
-  bool interleave_ = false;
+  NodeSweep nodes_;
+  BenchSweepOptions sweep_;
+  BenchRunnerOptions runner_;
 };
 
 }  // namespace

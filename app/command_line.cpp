@@ -17,7 +17,8 @@ void describe(const Command& command, CLI::App& parser) {
       parser.add_flag("--" + option.name)->description(option.help);
       continue;
     }
-    CLI::Option* added = parser.add_option(option.is_positional() ? option.name : "--" + option.name);
+    const std::string aliases = option.aliases.empty() ? "" : "," + option.aliases;
+    CLI::Option* added = parser.add_option(option.is_positional() ? option.name : "--" + option.name + aliases);
     added->description(option.help)->type_name(option.placeholder)->default_str(option.get());
     if (option.is_positional()) added->required(option.get().empty());
     if (option.kind == Option::Kind::list) {

@@ -16,6 +16,11 @@
 namespace gradgauge {
 
 void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& compression) {
+  options_.add("compression", compression, as_name<Compression>(), "The type that f32 and f64 are summed in");
+  add_exchange_options(engine);
+}
+
+void LaunchedCommand::add_exchange_options(EngineOptions& engine) {
   Codec<std::size_t> as_segment = as_bytes();
   as_segment.parse = [](std::string_view text) {
     const std::size_t bytes = parse_bytes(text);
@@ -26,7 +31,6 @@ void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& c
   exchange_ = &engine;
   options_.add("transport", engine.transport.kind, as_name<TransportKind>(),
                "How buckets leave a GPU: through NCCL (auto), the host, or a GPU-aware MPI");
-  options_.add("compression", compression, as_name<Compression>(), "The type that f32 and f64 are summed in");
   options_.add("segment", engine.transport.segment_bytes, as_segment, "The size of ring's messages");
   options_.add("overlap", engine.overlap, as_switch(), "Let full buckets leave while later tensors are still coming");
   options_.add("join-divisor", engine.divisor, as_name<JoinDivisor>(),

@@ -26,6 +26,7 @@ class LaunchedCommand : public Command {
 
  protected:
   // Add them last, so that --help starts with what is particular to the command.
+  void add_exchange_options(EngineOptions& engine);
   void add_exchange_options(EngineOptions& engine, Compression& compression);
   void add_launch_options();
 

@@ -28,6 +28,7 @@ struct Option {
   // Takes one text, or for a list one per item. A flag takes a truth value. Throws an Error for a bad one.
   std::function<void(const std::vector<std::string>&)> set;
   std::function<std::string()> get;  // empty when unset; a list's items are joined by commas
+  std::string aliases;               // other tools' spellings on the command line, such as "-b,--minbytes"
 
   bool is_positional() const { return name.front() >= 'A' && name.front() <= 'Z'; }
 };
@@ -90,6 +91,8 @@ class OptionTable {
   }
 
   void add_flag(std::string name, bool& target, std::string help);
+
+  void alias_last(std::string aliases) { options_.back().aliases = std::move(aliases); }
 
   // Throws for an unknown name, suggesting the nearest. An underscore may stand for a dash.
   const Option& find(std::string_view name) const;

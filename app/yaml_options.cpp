@@ -36,8 +36,8 @@ std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable&
     if (option.kind == Option::Kind::list) {
       append_list_items(item, texts);
     } else {
-      texts.push_back(is_path && !item.text().empty() ? path_written_in(item.file(), item.text()).string()
-                                                      : item.text());
+      const bool names_file = is_path ? !item.text().empty() : item.text().ends_with(".h5");
+      texts.push_back(names_file ? path_written_in(item.file(), item.text()).string() : item.text());
     }
   }
   entry.key.blame([&] { options.set(option.name, texts); });

@@ -36,6 +36,16 @@ void note_bytes(CaseSpec& spec, const std::string& key, std::size_t bytes, std::
   spec.record.settings[key] = std::to_string(bytes);
 }
 
+void note_backward(CaseSpec& spec, const BackwardPass& pass) {
+  spec.backward = pass;
+  std::string seconds = fmt::format("{:.9f}", pass.seconds);
+  seconds.erase(seconds.find_last_not_of('0') + 1);
+  if (seconds.ends_with('.')) seconds.pop_back();
+  note(spec, "backward", seconds);
+  note(spec, "pace", pass.bucket_bytes.empty() ? "even" : "measured", "even");
+  spec.record.settings["pass"] = pass.is_busy ? "busy" : "idle";
+}
+
 class Expansion {
  public:
   Expansion(const Sweep& sweep, int ranks)
@@ -46,7 +56,11 @@ class Expansion {
   void add_sizes() {
     for (const Algorithm algorithm : sweep_.algorithms) {
       for (const Fusion fusion : sweep_.fusions) {
-        for (const std::optional<DType> type : types_) add_sizes(algorithm, fusion, type.value_or(DType::f32));
+        for (const Compression compression : sweep_.compressions) {
+          for (const std::optional<DType> type : types_) {
+            add_sizes(algorithm, {.fusion = fusion, .compression = compression}, type.value_or(DType::f32));
+          }
+        }
       }
     }
   }
@@ -56,7 +70,11 @@ class Expansion {
       const Tensors tensors = retyped(list, type);
       for (const Algorithm algorithm : sweep_.algorithms) {
         for (const Fusion fusion : sweep_.fusions) {
-          for (const std::size_t threshold : sweep_.thresholds) add_list(list, tensors, algorithm, {fusion, threshold});
+          for (const Compression compression : sweep_.compressions) {
+            for (const std::size_t threshold : sweep_.thresholds) {
+              add_list(list, tensors, algorithm, {fusion, threshold, compression});
+            }
+          }
         }
       }
     }
@@ -90,19 +108,20 @@ class Expansion {
       note(spec, "root", std::to_string(sweep_.root), "0");
     } else {
       spec.reduction = sweep_.reduction.value_or(usual);
-      spec.plan.compression = sweep_.compression;
       note(spec, "op", name_of(spec.reduction), name_of(usual));
-      note(spec, "compression", name_of(sweep_.compression), "none");
+      note(spec, "compression", name_of(plan.compression), "none");
     }
     return spec;
   }
 
-  void add_sizes(Algorithm algorithm, Fusion fusion, DType type) {
-    for (std::size_t bytes = sweep_.min_bytes; bytes <= sweep_.max_bytes; bytes *= sweep_.size_factor) {
+  void add_sizes(Algorithm algorithm, PlanOptions plan, DType type) {
+    const Fusion fusion = plan.fusion;
+    const std::size_t step = sweep_.size_factor == 1 ? sweep_.size_step : 0;
+    for (std::size_t bytes = sweep_.min_bytes; bytes <= sweep_.max_bytes; bytes = bytes * sweep_.size_factor + step) {
       const TensorSpec tensor{"message", {static_cast<std::int64_t>(bytes / size_of(type))}, type};
       if (tensor.count() == 0) continue;
       CaseSpec spec = start(exact_bytes(tensor.bytes()), std::make_shared<const std::vector<TensorSpec>>(1, tensor),
-                            algorithm, {fusion}, Reduction::sum);
+                            algorithm, plan, Reduction::sum);
       spec.record.subject = "size";
       note(spec, "fusion", name_of(fusion), "inplace");
       // With no header, so that the figures can stand beside OSU's and nccl-tests'.
@@ -120,6 +139,7 @@ class Expansion {
       note(spec, "fusion", name_of(plan.fusion));
       if (plan.fusion != Fusion::off) note_bytes(spec, "threshold", plan.threshold_bytes);
       if (!spec.root) note(spec, "overlap", spec.engine.overlap ? "on" : "off", "on");
+      if (sweep_.backward) note_backward(spec, *sweep_.backward);
       return spec;
     };
     const auto start_join = [&](const std::string& title, CaseSpec::Kind kind) {
@@ -188,6 +208,10 @@ std::vector<CaseSpec> expand_sweep(const Sweep& sweep, int ranks) {
     throw bad_input("root: there is no rank {} among {}", sweep.root, ranks);
   }
   if (sweep.min_bytes == 0) throw bad_input("min-bytes: must be above 0");
+  if (sweep.size_step == 0) throw bad_input("size-step: must be above 0");
+  if (sweep.backward && (sweep.collective != Collective::allreduce || sweep.lists.empty())) {
+    throw bad_input("backward-time is for allreduce with --tensors");
+  }
   Expansion expansion(sweep, ranks);
   if (sweep.collective == Collective::join) expansion.add_join_latency();
   std::set<std::string_view> list_names{"size"};  // that one stands for the size sweep in run files

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/backward_pass.hpp"
 #include "benchmarks/experiment.hpp"
 #include "collectives/reducer.hpp"
 #include "store/run.hpp"
@@ -42,9 +43,11 @@ struct Sweep {
   std::vector<DType> types;  // none keeps each list's own
   std::size_t min_bytes = 4;
   std::size_t max_bytes = std::size_t{256} << 20;
-  std::size_t size_factor = 2;
+  std::size_t size_factor = 2;  // 1 to add `size_step` instead
+  std::size_t size_step = std::size_t{1} << 20;
   std::optional<Reduction> reduction;  // by default as the tools beside it: sum for sizes, average for lists
-  Compression compression = Compression::none;
+  std::vector<Compression> compressions{Compression::none};
+  std::optional<BackwardPass> backward;  // over which the tensors of a list become ready
   EngineOptions engine;
   int root = 0;
   int drain_steps = 8;
@@ -67,6 +70,8 @@ struct CaseSpec {
   Reduction reduction = Reduction::sum;
   std::optional<int> root;     // of a broadcast
   std::vector<int> rounds_of;  // by rank; empty for one round on each
+  bool out_of_place = false;   // for a bare call
+  std::optional<BackwardPass> backward;
   // For a case that is no collective, in place of all but the record. Every rank calls it, once for each repetition.
   std::function<std::shared_ptr<Experiment>(Group&, Device&)> set_up;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "collectives/timeline.hpp"
 #include "core/clock.hpp"
 
 namespace gradgauge {
@@ -10,23 +11,25 @@ namespace {
 
 constexpr double fewest_iterations = 6;  // the fewest that give a median a 95% interval
 constexpr double most_iterations = 1e6;
+constexpr std::int64_t traced_iterations = 20;  // of a case, so that a timeline has room for the later ones
 
 // A run file is rewritten after each case, so it keeps at most 1000 samples a rank, and fewer on many ranks.
 std::int64_t sample_cap(int ranks) { return std::clamp<std::int64_t>((1 << 18) / ranks, 32, 1000); }
 
-double iterate(Group& group, Experiment& trial) {
-  double seconds = 0;
+// When run() began and ended.
+std::pair<double, double> iterate(Group& group, Experiment& trial) {
+  std::pair<double, double> times;
   trial.prepare();
   {
     const Watchdog::Wait wait(group.watchdog(), trial.name());
     group.barrier();
     trial.lead_in();
-    const double start = now();
+    times.first = now();
     trial.run();
-    seconds = now() - start;
+    times.second = trial.takes_part() ? now() : times.first;
   }
   trial.check();
-  return seconds;
+  return times;
 }
 
 double wall_seconds_of(Group& group, Experiment& trial, std::int64_t iterations) {
@@ -43,8 +46,10 @@ std::int64_t warm_up(Group& group, Experiment& trial, const Duration& duration) 
   iterate(group, trial);  // forms the connections, so it says nothing of the others
   double each = 0;
   double spent = 0;
-  for (std::int64_t batch = 1; batch == 1 || spent < duration.warmup_seconds.value_or(duration.seconds / 10);
-       batch *= 2) {
+  const double warmup_seconds =
+      duration.warmup_iterations ? 0 : duration.warmup_seconds.value_or(duration.seconds / 10);
+  for (std::int64_t batch = std::max<std::int64_t>(1, duration.warmup_iterations.value_or(0) - 1);
+       spent == 0 || spent < warmup_seconds; batch *= 2) {
     const double seconds = wall_seconds_of(group, trial, batch);
     each = seconds / static_cast<double>(batch);
     spent += seconds;
@@ -52,18 +57,40 @@ std::int64_t warm_up(Group& group, Experiment& trial, const Duration& duration) 
   return duration.iterations.value_or(std::clamp(duration.seconds / each, fewest_iterations, most_iterations));
 }
 
-BenchCase measure(Group& group, Experiment& trial, std::int64_t iterations) {
+BenchCase measure(Group& group, Experiment& trial, std::int64_t iterations, Timeline* timeline) {
   const std::int64_t kept = std::min(iterations, sample_cap(group.size()));
   std::vector<float> own(kept);
-  for (std::int64_t i = 0; i < iterations; ++i) own[i * kept / iterations] = static_cast<float>(iterate(group, trial));
+  for (std::int64_t i = 0; i < iterations; ++i) {
+    const bool is_traced = timeline != nullptr && i < traced_iterations;
+    if (is_traced) timeline->pause(false);
+    const auto [start, end] = iterate(group, trial);
+    own[i * kept / iterations] = static_cast<float>(end - start);
+    if (!is_traced) continue;
+    if (trial.takes_part()) timeline->add(Track::steps, timeline->label(trial.name()), start, end, i + 1);
+    timeline->pause(true);
+  }
+  return gather_case(group, trial, iterations, own);
+}
 
+BenchCase gather_case(Group& group, const Experiment& trial, std::int64_t iterations, std::span<const float> samples) {
   BenchCase record = trial.describe();
   record.iterations = iterations;
   auto wrong = static_cast<double>(trial.wrong());
   group.sum({&wrong, 1});
   record.wrong = static_cast<std::int64_t>(wrong);
-  record.seconds = gather_rows<float>(group, own, 1);
+  record.seconds = gather_rows<float>(group, samples, 1);
   return record;
+}
+
+Error wrong_case(Group& group, const Experiment& trial, std::int64_t wrong) {
+  const std::vector<std::string> faults = group.gather(trial.first_fault());
+  const auto first = std::find_if(faults.begin(), faults.end(), [](const auto& fault) { return !fault.empty(); });
+  std::string fault;
+  if (first != faults.end()) {
+    const auto rank = static_cast<int>(first - faults.begin());
+    fault = fmt::format("on {}, {}", name_ranks({rank}, group.placement().hosts), *first);
+  }
+  return wrong_result("{}: {} ({} wrong in all)", trial.name(), group.broadcast(fault, 0), wrong);
 }
 
 }  // namespace gradgauge

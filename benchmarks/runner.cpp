@@ -127,25 +127,14 @@ class Runner {
     // The library's aggregates take it that all repetitions have equally many iterations.
     const std::int64_t iterations = iterations_.emplace(&spec, warm_up(group_, trial, options_.duration)).first->second;
     while (state.KeepRunningBatch(iterations)) {
-      BenchCase measured = measure(group_, trial, iterations);
+      BenchCase measured = measure(group_, trial, iterations, options_.timeline);
       const std::int64_t wrong = measured.wrong;
       const TableRow row = handle_(std::move(measured));
-      if (wrong > 0) {
-        const std::string faults = group_.broadcast(first_of(group_.gather(trial.first_fault())), 0);
-        throw wrong_result("{}: {} ({} wrong in all)", spec.record.name, faults, wrong);
-      }
+      if (wrong > 0) throw wrong_case(group_, trial, wrong);
       state.SetIterationTime(row.mean_seconds * static_cast<double>(iterations));
       state.SetLabel(row.label);
       for (const auto& [name, value] : row.counters) state.counters[name] = value;
     }
-  }
-
-  std::string first_of(const std::vector<std::string>& faults) const {
-    for (int rank = 0; rank < static_cast<int>(faults.size()); ++rank) {
-      if (!faults[rank].empty())
-        return fmt::format("on {}, {}", name_ranks({rank}, group_.placement().hosts), faults[rank]);
-    }
-    return "";
   }
 
   Group& group_;

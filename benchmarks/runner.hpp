@@ -43,6 +43,7 @@ struct RunnerOptions {
   bool tabular = true;
   TimeUnit unit = TimeUnit::us;
   TextMap context;
+  Timeline* timeline = nullptr;  // paused
 };
 
 struct TableRow {

@@ -1,6 +1,7 @@
 #include "benchmarks/trial.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/random.hpp"
@@ -39,6 +40,12 @@ Trial::Trial(Group& group, Device& device, const CaseSpec& spec)
       if (!expected.contains(tensor.type)) expected[tensor.type] = expected_pattern(round, tensor.type);
     }
   }
+  if (spec.backward) ready_at_ = ready_times(*spec.backward, *spec.tensors);
+  if (spec.out_of_place) {
+    const std::size_t bytes = reducers_[0].tensor(0).bytes();
+    group.require_memory(device, bytes, "the send buffer");
+    group.agree([&] { source_ = device.allocate(bytes); });
+  }
   const bool short_sums = has_short_sums(spec);
   const double sign = spec.root && *spec.root != group.rank() ? -1 : 1;  // never equal to the root's value
   for (std::size_t place = 0; place < CheckPattern::period; ++place) {
@@ -72,7 +79,9 @@ void Trial::prepare() {
   for (int round = 0; round < own_rounds_; ++round) {
     for (std::size_t handle = 0; handle < spec_.tensors->size(); ++handle) {
       own_.shift = shift_of(round, handle);
-      engine_.device().bucket_kernels().fill(reducers_[round].tensor(handle), own_);
+      Elements input = reducers_[round].tensor(handle);
+      if (source_) engine_.device().zero(std::exchange(input.data, source_.get()), input.bytes(), Stream::compute);
+      engine_.device().bucket_kernels().fill(input, own_);
     }
   }
   engine_.synchronize();
@@ -80,20 +89,39 @@ void Trial::prepare() {
 
 void Trial::submit(Reducer& reducer) const {
   reducer.begin(spec_.reduction);
-  for (std::size_t handle = 0; handle < reducer.specs().size(); ++handle) reducer.ready(handle);
+  if (spec_.backward) {
+    pretend_backward(*spec_.backward, ready_at_, reducer);
+  } else {
+    for (std::size_t handle = 0; handle < reducer.specs().size(); ++handle) reducer.ready(handle);
+  }
   reducer.finish();
 }
 
+void Trial::call_transport() {
+  Transport& transport = engine_.transport();
+  const Elements values = reducers_[0].tensor(0);
+  const int divisor = spec_.reduction == Reduction::sum ? 1 : engine_.group().size();
+  if (source_) {
+    if (spec_.root ? transport.broadcast_into(source_.get(), values, *spec_.root)
+                   : divisor == 1 && transport.sum_into(source_.get(), values)) {
+      return;
+    }
+    const int rank = engine_.group().rank();
+    if (spec_.root.value_or(rank) == rank) {
+      engine_.device().copy(values.data, source_.get(), values.bytes(), Stream::exchange);
+    }
+  }
+  spec_.root ? transport.broadcast(values, *spec_.root) : transport.allreduce(values, divisor);
+}
+
 void Trial::run() {
+  queue();
+  synchronize();
+}
+
+void Trial::queue() {
   switch (spec_.kind) {
-    case CaseSpec::Kind::bare:
-      if (spec_.root) {
-        engine_.transport().broadcast(reducers_[0].tensor(0), *spec_.root);
-      } else {
-        engine_.transport().allreduce(reducers_[0].tensor(0),
-                                      spec_.reduction == Reduction::sum ? 1 : engine_.group().size());
-      }
-      break;
+    case CaseSpec::Kind::bare: call_transport(); break;
     case CaseSpec::Kind::whole:
       spec_.root ? reducers_[0].broadcast(*spec_.root) : reducers_[0].allreduce(spec_.reduction);
       break;
@@ -110,7 +138,6 @@ void Trial::run() {
       joined_last_ = engine_.join();
       break;
   }
-  engine_.synchronize();
 }
 
 void Trial::check() {

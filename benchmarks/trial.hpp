@@ -18,10 +18,15 @@ class Trial final : public Experiment {
   void run() override;
   void check() override;  // every element, for equality
 
+  // The two halves of run().
+  void queue();
+  void synchronize() { engine_.synchronize(); }
+
   const std::string& name() const override { return spec_.record.name; }
   BenchCase describe() const override;
 
  private:
+  void call_transport();
   void submit(Reducer& reducer) const;
   CheckPattern expected_pattern(int round, DType type) const;
   int rounds_of(int rank) const { return spec_.rounds_of.empty() ? 1 : spec_.rounds_of[rank]; }
@@ -32,6 +37,8 @@ class Trial final : public Experiment {
   const int own_rounds_;
   // One for each round of an iteration, so that all can be filled before the clock starts and checked after it.
   std::deque<Reducer> reducers_;
+  Memory source_;                 // of a call out of place
+  std::vector<double> ready_at_;  // by tensor, in a backward pass
   CheckPattern own_;
   std::vector<std::map<DType, CheckPattern>> expected_;  // by round
   std::size_t iteration_ = 0;

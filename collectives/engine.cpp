@@ -4,6 +4,8 @@
 
 #include "collectives/declaration.hpp"
 #include "collectives/reducer.hpp"
+#include "collectives/timeline.hpp"
+#include "core/clock.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -21,13 +23,16 @@ Engine::Engine(Group& group, Device& device, const EngineOptions& options)
   // Within a node a CPU does the exchange itself, so there is nothing for its compute to hide.
   const bool waits_for_hardware = group.placement().nodes > 1 || !device.info().is_host;
   if (options.overlap && !transport_->is_queued() && waits_for_hardware) thread_.emplace();
+  if (timeline() != nullptr) header_label_ = timeline()->label("header");
 }
 
 Engine::Round Engine::open_round(Intent intent) {
   const bool active = intent.operation != Operation::join;
   ++rounds_;
   if (active) active_round_ = rounds_;
+  const double start = timeline() != nullptr ? now() : 0;
   const Agreement agreement = exchange_header(group_, intent, active_round_, stop_requested_);
+  if (timeline() != nullptr) timeline()->add(Track::headers, header_label_, start, now(), rounds_);
   stop_agreed_ = agreement.stop;
 
   Round round{agreement.intent, 1, agreement.last_active};

@@ -15,6 +15,7 @@
 namespace gradgauge {
 
 class Reducer;
+class Timeline;
 
 // What an average is divided by while some ranks have joined. Horovod divides by all.
 enum class JoinDivisor { all, active };
@@ -29,6 +30,7 @@ struct EngineOptions {
   TransportOptions transport;
   bool overlap = true;
   JoinDivisor divisor = JoinDivisor::all;
+  Timeline* timeline = nullptr;  // gets the headers and buckets, if there is one
 };
 
 // Making and destroying an engine are collective. Its reducers must go first.
@@ -40,6 +42,7 @@ class Engine {
   Group& group() const { return group_; }
   Device& device() const { return device_; }
   Transport& transport() const { return *transport_; }
+  Timeline* timeline() const { return options_.timeline; }
 
   // For a rank with no more data: counts as zeros in the others' allreduces, which overwrite its arenas, until all
   // have joined. Returns the rank that joined last.
@@ -70,6 +73,7 @@ class Engine {
   std::unique_ptr<Transport> transport_;
   std::optional<ExchangeThread> thread_;
   std::map<int, Reducer*> reducers_;  // by plan number
+  std::uint32_t header_label_ = 0;    // in the timeline
   int plans_ = 0;
   bool round_is_open_ = false;
   std::int64_t rounds_ = 0;

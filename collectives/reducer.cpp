@@ -5,6 +5,7 @@
 
 #include "collectives/declaration.hpp"
 #include "collectives/self_check.hpp"
+#include "collectives/timeline.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -83,6 +84,11 @@ void Reducer::prepare_buckets() {
     BucketState& state = buckets_.emplace_back();
     state.filled = device.make_event();
     state.description = name_tensors(specs_, bucket.tensors);
+    if (Timeline* timeline = engine_.timeline()) {
+      state.label =
+          timeline->label(fmt::format("bucket {}: {}, {}", buckets_.size() - 1,
+                                      readable_bytes(bucket.count * size_of(bucket.type)), state.description));
+    }
     if (!staged_) continue;
     state.table = {pack_entries_.data() + entries.size(), bucket.tensors.size(), bucket.type};
     for (const std::size_t handle : bucket.tensors) {
@@ -194,6 +200,8 @@ void Reducer::exchange(std::size_t index, const Engine::Round& round, bool joine
   if (wire.count == 0) return;
 
   Device& device = engine_.device_;
+  Timeline* const timeline = engine_.timeline();
+  if (timeline != nullptr) timeline->begin_bucket(state.label, engine_.rounds_);
   if (joined) {
     device.zero(wire.data, wire.bytes(), Stream::exchange);
   } else if (staged_ && (!is_broadcast || is_root)) {
@@ -206,6 +214,7 @@ void Reducer::exchange(std::size_t index, const Engine::Round& round, bool joine
   }
   if (staged_ && !joined && !(is_broadcast && is_root))
     device.bucket_kernels().unpack(wire, state.table, Stream::exchange);
+  if (timeline != nullptr) timeline->end_bucket();
 }
 
 void Reducer::order(Stream first, Stream then) {

@@ -58,6 +58,7 @@ class Reducer {
     PackTable table;
     std::size_t packed_count = 0;
     std::string description;  // for the watchdog
+    std::uint32_t label = 0;  // in the timeline
   };
 
   void allocate(std::span<std::byte* const> memory);

@@ -49,6 +49,11 @@ class Transport {
   virtual void allreduce(Elements values, double divisor) = 0;
   virtual void broadcast(Elements values, int root) = 0;
 
+  // Out of place, where the library has such a call; otherwise they do nothing and return false. `from` is as long as
+  // `to`, and is left as it was.
+  virtual bool sum_into(const std::byte* /*from*/, Elements /*to*/) { return false; }
+  virtual bool broadcast_into(const std::byte* /*from*/, Elements /*to*/, int /*root*/) { return false; }
+
   virtual bool can_sum(DType /*type*/) const { return true; }
 
   // True if a call only queues its work. Otherwise it blocks, and overlap needs a thread.

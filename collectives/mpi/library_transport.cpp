@@ -43,6 +43,13 @@ class LibraryTransport final : public Transport {
     library_.broadcast(values, root);
   }
 
+  bool sum_into(const std::byte* from, Elements to) override {
+    if (!can_sum(to.type)) return false;
+    synchronize();
+    library_.sum(to, from);
+    return true;
+  }
+
   // MPI would run our own 16-bit sum on the host.
   bool can_sum(DType type) const override { return !is_16_bit(type) || device_.info().is_host; }
   void synchronize() override { device_.synchronize(Stream::exchange); }

@@ -92,10 +92,11 @@ LibraryCalls::~LibraryCalls() {
   MPI_Op_free(&sum_bf16_);
 }
 
-void LibraryCalls::sum(Elements values) const {
+void LibraryCalls::sum(Elements values, const std::byte* from) const {
   MPI_Op op = values.type == DType::f16 ? sum_f16_ : values.type == DType::bf16 ? sum_bf16_ : MPI_SUM;
   in_pieces(values, piece_bytes_, [&](std::byte* data, int count) {
-    check(MPI_Allreduce(MPI_IN_PLACE, data, count, datatype_of(values.type), op, communicator_), "MPI_Allreduce");
+    const void* source = from == nullptr ? MPI_IN_PLACE : from + (data - values.data);
+    check(MPI_Allreduce(source, data, count, datatype_of(values.type), op, communicator_), "MPI_Allreduce");
   });
 }
 

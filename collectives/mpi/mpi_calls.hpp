@@ -43,7 +43,7 @@ class LibraryCalls {
   LibraryCalls(const LibraryCalls&) = delete;
   ~LibraryCalls();
 
-  void sum(Elements values) const;
+  void sum(Elements values, const std::byte* from = nullptr) const;  // out of place with `from`
   void broadcast(Elements values, int root) const;
 
  private:

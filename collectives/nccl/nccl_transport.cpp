@@ -102,18 +102,25 @@ class NcclTransport final : public Transport, cuda::Waiter {
   // ncclAvg multiplies each rank's share by a rounded 1/n, which gives other bits than the CPU's division.
   void allreduce(Elements values, double divisor) override {
     if (values.count == 0) return;
-    sum_and_divide(device_, values, divisor, [&] {
-      check(ncclAllReduce(values.data, values.data, values.count, datatype_of(values.type), ncclSum,
-                          communicator_.handle(), streams_.use(Stream::exchange)),
-            "ncclAllReduce");
-    });
+    sum_and_divide(device_, values, divisor, [&] { sum_into(values.data, values); });
   }
 
   void broadcast(Elements values, int root) override {
-    if (values.count == 0) return;
-    check(ncclBroadcast(values.data, values.data, values.count, datatype_of(values.type), root, communicator_.handle(),
+    if (values.count > 0) broadcast_into(values.data, values, root);
+  }
+
+  bool sum_into(const std::byte* from, Elements to) override {
+    check(ncclAllReduce(from, to.data, to.count, datatype_of(to.type), ncclSum, communicator_.handle(),
+                        streams_.use(Stream::exchange)),
+          "ncclAllReduce");
+    return true;
+  }
+
+  bool broadcast_into(const std::byte* from, Elements to, int root) override {
+    check(ncclBroadcast(from, to.data, to.count, datatype_of(to.type), root, communicator_.handle(),
                         streams_.use(Stream::exchange)),
           "ncclBroadcast");
+    return true;
   }
 
   bool is_queued() const override { return true; }

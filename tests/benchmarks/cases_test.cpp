@@ -43,6 +43,22 @@ TEST(Sweep, GivesJoinItsThreeKindsOfCase) {
                 {0, 0, 0, 0, 0}, {1, 1, 1, 1, 1}, {0, 1, 1, 1, 1}, {0, 0, 1, 1, 1}, {0, 0, 0, 0, 1}, {0, 2, 4, 6, 8}}));
 }
 
+TEST(Sweep, AddsAStepAndSweepsCompression) {
+  EXPECT_EQ(names_of({.min_bytes = 8,
+                      .max_bytes = 30,
+                      .size_factor = 1,
+                      .size_step = 12,
+                      .compressions = {Compression::none, Compression::bf16}}),
+            (Names{"allreduce/8B/algorithm:auto", "allreduce/20B/algorithm:auto",
+                   "allreduce/8B/algorithm:auto/compression:bf16", "allreduce/20B/algorithm:auto/compression:bf16"}));
+}
+
+TEST(BackwardPass, MakesTensorsReadyByBytesOrAsMeasured) {
+  const std::vector<TensorSpec> tensors{{"a", {1}}, {"b", {3}}, {"c", {2}}, {"d", {2}}};
+  EXPECT_EQ(ready_times({8}, tensors), (std::vector<double>{1, 4, 6, 8}));
+  EXPECT_EQ(ready_times({8, {16, 16}, {0.25F, 0.75F}}, tensors), (std::vector<double>{0.5, 2, 4, 6}));
+}
+
 TEST(Sweep, RefusesWhatCannotRun) {
   EXPECT_TRUE(fails_with([] { names_of({.collective = Collective::broadcast, .root = 2}); }, {"no rank 2"}));
   EXPECT_TRUE(fails_with([] { names_of({.min_bytes = 8, .max_bytes = 4}); }, {"no size from 8B to 4B"}));

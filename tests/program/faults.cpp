@@ -62,6 +62,12 @@ int MPI_Barrier(MPI_Comm communicator) {
   return status;
 }
 
+int MPI_Isend(const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm communicator,
+              MPI_Request* request) {
+  if (strikes("corrupt-message")) static_cast<char*>(const_cast<void*>(buffer))[count - 1] ^= 1;
+  return PMPI_Isend(buffer, count, type, to, tag, communicator, request);
+}
+
 int MPI_Issend(const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm communicator,
                MPI_Request* request) {
   static int batches = 0;

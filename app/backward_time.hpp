@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "benchmarks/cases.hpp"
+
+namespace gradgauge {
+
+// Gives `sweep` the pass that --backward-time names: a time with its unit, or a training's run file. A file also gives
+// its workload's tensors to a sweep that has none.
+void add_backward_pass(const std::string& text, Sweep& sweep);
+
+}  // namespace gradgauge

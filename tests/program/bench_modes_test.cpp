@@ -1,0 +1,132 @@
+// bench nodes, the pretend backward pass, and the tables of other tools.
+#include <sstream>
+
+#include "tests/program/program_support.hpp"
+
+namespace gradgauge::testing {
+namespace {
+
+using Nodes = ProgramTest;
+using Backward = ProgramTest;
+using Tables = ProgramTest;
+using Words = std::vector<std::string>;
+
+const std::string small_nodes = "bench nodes --compute-flop 1e7 --link-bytes 8,64K -n 3 -w 0";
+
+// The words of each line that is no comment.
+std::vector<Words> rows_of(const Outcome& outcome) {
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  std::vector<Words> rows;
+  std::istringstream lines(outcome.out);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.empty() || line.starts_with('#')) continue;
+    std::istringstream words(line);
+    rows.emplace_back(std::istream_iterator<std::string>(words), std::istream_iterator<std::string>());
+  }
+  return rows;
+}
+
+TEST_F(Nodes, AnOddRankSitsOutOnceWithTurnsAndWithout) {
+  for (const std::string turns : {"on", "off"}) {
+    const Outcome outcome = run(3, fmt::format("{0} --turns {1} --out {1}.h5", small_nodes, turns));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    const std::vector<BenchCase> cases = read_run(folder / (turns + ".h5")).generations.at(0).cases;
+    ASSERT_EQ(cases.size(), 1U + 3 * 2);
+    EXPECT_EQ(cases[0].subject, "compute");
+    EXPECT_EQ(cases[0].settings.at("flop"), std::to_string(2 * 64 * 64 * 64 * 19));
+    EXPECT_EQ(cases[6].name, "nodes/link/64KiB/round:2");
+    EXPECT_EQ(cases[6].bytes, 65536);
+    EXPECT_EQ(cases[6].partners, (std::vector{2, -1, 0}));
+    for (const BenchCase& measured : cases) {
+      EXPECT_EQ(measured.settings.at("turns"), turns);
+      ASSERT_EQ(measured.seconds.size(), 3U * 3);
+      for (std::size_t cell = 0; cell < measured.seconds.size(); ++cell) {
+        EXPECT_EQ(measured.seconds[cell] > 0, measured.partners.empty() || measured.partners[cell % 3] >= 0);
+      }
+    }
+  }
+}
+
+TEST_F(Nodes, ACorruptedMessageNamesBothEnds) {
+  expect_refusal(run_with_fault("corrupt-message", 2, small_nodes), {"nodes/link/8B", "on rank 0", "from rank 1"}, 1);
+}
+
+TEST_F(Nodes, RefusesWhatDoesNotApply) {
+  expect_refusal(run(0, "bench nodes --tensors vgg16"), {"tensors does not apply to nodes"});
+  expect_refusal(run(0, "bench allreduce --rounds 2"), {"rounds does not apply to allreduce"});
+  expect_refusal(run(0, "bench nodes --link-bytes 2G"), {"link-bytes", "1GiB"});
+}
+
+TEST_F(Backward, IsPartOfTheTimeAndGivesNoBandwidth) {
+  const auto results = results_of(run(
+      2, "bench allreduce --tensors 8x4KiB --threshold 8K --backward-time 12.5ms --compression none,f16 -n 3 --json"));
+  ASSERT_EQ(results.size(), 2U);
+  EXPECT_EQ(results[1]["settings"]["compression"], "f16");
+  for (const auto& result : results) {
+    EXPECT_EQ(result["settings"]["backward"], "0.0125");
+    EXPECT_GE(result["ms"], 12.5);
+  }
+}
+
+TEST_F(Backward, ComesFromATrainingsRunFile) {
+  const TrainingRecord training{.workload = "mnist-mlp",
+                                .gradient_bytes = 407'050L * 4,
+                                .bucket_bytes = {20'520, 1'607'680},
+                                .bucket_ready = {0.5F, 1},
+                                .phase_seconds = {0, 0.002F, 0.004F, 0, 0, 0, 0},
+                                .samples = {32},
+                                .loss = {1},
+                                .accuracy = {0},
+                                .learning_rate = {1},
+                                .exchanged = {1}};
+  write_run(folder / "a.h5", {.generations = {{.ranks = {{"a", "worker"}}, .training = training}}});
+  const auto results = results_of(run(0, "bench allreduce --backward-time a.h5 -n 2 --json"));
+  EXPECT_EQ(results.at(0)["case"], "allreduce/mnist-mlp");
+  EXPECT_EQ(results.at(0)["settings"]["backward"], "0.004");
+  EXPECT_EQ(results.at(0)["settings"]["pace"], "measured");
+  expect_refusal(run(0, "bench allreduce --backward-time a.h5 --tensors vgg16"), {"1.6 MiB", "vgg16"});
+  expect_refusal(run(0, "bench allreduce --backward-time 120 --tensors vgg16"), {"backward-time", "its unit"});
+  expect_refusal(run(0, "bench allreduce --backward-time 1s"), {"with --tensors"});
+}
+
+TEST_F(Tables, NcclTestsFlagsGiveItsColumnsAndTheMeanOverRanks) {
+  const Outcome outcome =
+      run(3, "bench allreduce --table nccl-tests -b 64k -e 200K -i 64K -n 4 -w 1 -d half -g 1 --out a.h5");
+  const std::vector<Words> rows = rows_of(outcome);
+  ASSERT_EQ(rows.size(), 3U);
+  ASSERT_EQ(rows[2].size(), 13U);
+  EXPECT_EQ(Words(rows[2].begin(), rows[2].begin() + 5), (Words{"196608", "98304", "half", "sum", "-1"}));
+  EXPECT_TRUE(mentions(outcome.out, {"method of nccl-tests", "out-of-place", "# Out of bounds values : 0 OK"}));
+  const std::vector<BenchCase> cases = read_run(folder / "a.h5").generations.at(0).cases;
+  for (const auto& [index, column] : {std::pair(4, 5), {5, 9}}) {
+    const std::vector<float>& seconds = cases.at(index).seconds;
+    const double mean = (seconds.at(0) + seconds.at(1) + seconds.at(2)) / 3.0;
+    EXPECT_EQ(cases[index].iterations, 4);
+    EXPECT_NEAR(std::stod(rows[2][column]), mean * 1e6, 0.51);
+    EXPECT_NEAR(std::stod(rows[2][column + 2]), 196608 / 1e9 / mean * 4 / 3, 0.006);
+  }
+  const auto broadcast = rows_of(run(2, "bench broadcast --table nccl-tests --algorithm shared -b 8 -e 8K -f 32 -r 1"));
+  ASSERT_EQ(broadcast.size(), 3U);
+  EXPECT_EQ(Words(broadcast[2].begin(), broadcast[2].begin() + 5), (Words{"8192", "2048", "float", "none", "1"}));
+}
+
+TEST_F(Tables, OsusHasItsSizesAndCounts) {
+  const Outcome outcome = run(0, "bench allreduce --table osu --out a.h5");
+  EXPECT_TRUE(mentions(outcome.out, {"method of the OSU", "\n# Size         Avg Latency(us)\n4     "}));
+  EXPECT_EQ(rows_of(outcome).back().at(0), "1048576");
+  const std::vector<BenchCase> cases = read_run(folder / "a.h5").generations.at(0).cases;
+  EXPECT_EQ(cases.at(11).iterations, 1000);  // 8 KiB
+  EXPECT_EQ(cases.at(12).iterations, 100);
+}
+
+TEST_F(Tables, AWrongResultGetsNoRow) {
+  const Outcome outcome = run_with_fault("corrupt", 2, "bench allreduce --table nccl-tests -b 32 -e 128 -f 2 -n 2");
+  expect_refusal(outcome, {"allreduce/64B", "rank 1", "element 5"}, 1);
+  EXPECT_EQ(occurrences(outcome.out, "float"), 1U);
+  EXPECT_TRUE(mentions(outcome.out, {"Out of bounds values : 1 FAILED"}));
+  expect_refusal(run(0, "bench allreduce --table osu --tensors vgg16"), {"tensors does not apply to a --table"});
+  expect_refusal(run(0, "bench allreduce -g 8"), {"a rank has one GPU"});
+}
+
+}  // namespace
+}  // namespace gradgauge::testing
