@@ -3,6 +3,7 @@
 #include "analysis/conditions.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/sections.hpp"
+#include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
 
 namespace gradgauge {
@@ -12,7 +13,6 @@ using Figure = std::optional<Estimate> (*)(const BenchPoint&);
 
 constexpr std::size_t most_series_together = 8;  // of different algorithms and layouts in one plot
 constexpr std::size_t most_bars_together = 16;
-constexpr std::int64_t default_threshold = std::int64_t{25} << 20;
 
 std::optional<Estimate> time_of(const BenchPoint& point) { return seconds_of(point); }
 std::optional<Estimate> busbw_of(const BenchPoint& point) { return point.busbw(); }
@@ -160,7 +160,8 @@ void plot_join(Section& section, const BenchPoints& points) {
 }
 
 void plot_tensor_list(Section& section, const BenchPoints& points) {
-  const std::string title = points.front()->operation + " of " + points.front()->subject;
+  const std::string title =
+      points.front()->operation + " of " + points.front()->subject + behind_backward(*points.front());
   const std::string& name = points.front()->case_name;
   const BenchPoints usual = at_one_threshold(points);
   section.add(name + " modes", bar_plot(title + " by fusion mode and algorithm", usual));

@@ -6,6 +6,7 @@
 #include "analysis/bench_plots.hpp"
 #include "analysis/conditions.hpp"
 #include "analysis/sections.hpp"
+#include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
 #include "core/units.hpp"
 
@@ -13,9 +14,6 @@ namespace gradgauge {
 namespace {
 
 constexpr std::size_t most_unfolded_rows = 16;
-constexpr double least_gain = 1.05;  // for one algorithm to beat another
-
-double median_of(const BenchPoint& point) { return seconds_of(point).value_or(Estimate{}).median; }
 
 BenchPoints with_algorithm(const BenchPoints& points, const std::string& algorithm) {
   return select_if(points, [&](const BenchPoint& point) { return algorithm_of(point) == algorithm; });
@@ -67,12 +65,13 @@ ReportTable figures_table(const BenchPoints& points, const Labels& labels, bool 
   for (const BenchPoint* point : points) {
     const BenchPoint* twin = library_twin(*point, points);
     const std::string case_cell = is_join ? point->case_name : "";
-    table.rows.push_back({by_size ? exact_bytes(point->bytes) : case_cell, labels(point->conditions),
-                          by_size || is_join ? "" : std::to_string(point->buckets), time_cell(*point),
-                          interval_cell(*point), basis_cell(*point, point->sample_kind), median_cell(point->algbw()),
-                          median_cell(point->busbw()), point->timing ? duration(point->skew_seconds) : "",
-                          twin != nullptr && twin != point ? figure(median_of(*twin) / median_of(*point)) + "×" : "",
-                          std::to_string(point->wrong), marks_cell(*point, twin)});
+    table.rows.push_back(
+        {by_size ? exact_bytes(point->bytes) : case_cell, labels(point->conditions),
+         by_size || is_join ? "" : std::to_string(point->buckets), time_cell(*point), interval_cell(*point),
+         basis_cell(*point, point->sample_kind), median_cell(point->algbw()), median_cell(point->busbw()),
+         point->timing ? duration(point->skew_seconds) : "",
+         twin != nullptr && twin != point ? figure(median_seconds(*twin) / median_seconds(*point)) + "×" : "",
+         std::to_string(point->wrong), marks_cell(*point, twin)});
     marks = united(marks, point->marks);
   }
   if (folded) table.title += bracketed(marks);
@@ -97,10 +96,8 @@ std::string ring_wins(const BenchPoints& points, const Labels& labels, bool& com
     const BenchPoint* twin = algorithm_of(*point) == "ring" ? library_twin(*point, points) : nullptr;
     if (twin == nullptr) continue;
     compared = true;
-    const Estimate ring = seconds_of(*point).value_or(Estimate{});
-    const Estimate library = seconds_of(*twin).value_or(Estimate{});
-    const double gain = library.median / ring.median;
-    if (!ring.has_interval() || !library.has_interval() || ring.high >= library.low || gain < least_gain) continue;
+    if (!is_clearly_faster(*point, *twin)) continue;
+    const double gain = median_seconds(*twin) / median_seconds(*point);
     if (sizes.empty() || sizes.back() != exact_bytes(point->bytes)) sizes.push_back(exact_bytes(point->bytes));
     marks = united(united(marks, point->marks), twin->marks);
     if (gain > best_gain) std::tie(best, best_gain) = std::pair(point, gain);
@@ -142,12 +139,13 @@ void add_summary_rows(ReportTable& table, const BenchPoints& points) {
     const auto joined_ranks = [](const BenchPoint& point) { return number_of(point.conditions, "joined"); };
     const BenchPoints rivals = group_by(all, joined_ranks).back();
     const BenchPoint& best = **std::min_element(rivals.begin(), rivals.end(), [](const auto* a, const auto* b) {
-      return std::pair(!a->timing, median_of(*a)) < std::pair(!b->timing, median_of(*b));
+      return std::pair(!a->timing, median_seconds(*a)) < std::pair(!b->timing, median_seconds(*b));
     });
     const BenchPoint* twin = library_twin(best, rivals);
-    table.rows.push_back({best.case_name, std::to_string(best.layout.ranks), std::to_string(best.layout.nodes),
-                          time_cell(best), median_cell(best.busbw()), twin != nullptr ? time_cell(*twin) : "",
-                          Labels::among(all)(best.conditions), marks_cell(best, twin)});
+    table.rows.push_back({best.case_name + behind_backward(best), std::to_string(best.layout.ranks),
+                          std::to_string(best.layout.nodes), time_cell(best), median_cell(best.busbw()),
+                          twin != nullptr ? time_cell(*twin) : "", Labels::among(all)(best.conditions),
+                          marks_cell(best, twin)});
   }
 }
 
@@ -167,11 +165,11 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
   const auto topic = [](const BenchPoint& point) {
     const bool is_list = point.operation != "join" && point.subject != "size";
     return std::tuple(point.operation, is_list ? "/" + point.subject : "", is_list ? point.bytes : 0,
-                      is_list ? point.tensors : 0);
+                      is_list ? point.tensors : 0, backward_seconds(point));
   };
   std::string ring_finding;
   const BenchPoints collectives =
-      select_if(select_all(study.cases), [](const auto& point) { return !point.is_pipeline(); });
+      select_if(select_all(study.cases), [](const auto& point) { return !point.is_pipeline() && !point.is_nodes(); });
   for (const BenchPoints& points : group_by(collectives, topic)) {
     const BenchPoint& first = *points.front();
     Section section{first.operation};
@@ -184,6 +182,12 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
       const bool by_size = first.subject == "size";
       section.title += by_size ? " by size" : " of " + first.subject;
       if (!by_size) section.note(counted(first.tensors, "tensor") + ", " + readable_bytes(first.bytes) + " per rank.");
+      if (first.is_overlapped()) {
+        section.title += behind_backward(first);
+        section.note(
+            "A time runs from the start of the pretend backward pass to the end of the exchange, so it gives no "
+            "bandwidth.");
+      }
       if (by_size && !with_algorithm(points, "library").empty()) {
         section.note(
             "Unless it packs or compresses, library is timed here as a bare call, as OSU and nccl-tests time it. "

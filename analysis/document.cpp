@@ -79,6 +79,10 @@ void Section::add(ReportTable table) {
 
 void Section::add(const std::string& name, Plot plot) {
   plot.name = name;
+  if (!plot.heat.rows.empty()) {
+    blocks.emplace_back(std::move(plot));
+    return;
+  }
   std::vector<Plot> parts = plot.bars.empty() ? split_series(std::move(plot)) : split_bars(plot);
   std::erase_if(parts,
                 [](const Plot& part) { return std::none_of(part.series.begin(), part.series.end(), has_drawn_point); });

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "analysis/heat_map.hpp"
 #include "analysis/summary.hpp"
 
 namespace gradgauge {
@@ -13,6 +14,15 @@ namespace gradgauge {
 struct Note {
   std::string text;
   bool is_warning = false;
+};
+
+struct Heading {
+  std::string text;
+};
+
+// To be copied into a shell, so never wrapped.
+struct CodeLine {
+  std::string text;
 };
 
 struct Column {
@@ -54,7 +64,7 @@ struct PlotPoint {
 
 struct Series {
   // `ideal` and `evaluation` go with the series before them: they take its colour, and share one entry of the legend.
-  enum class Style { measured, curve, ideal, evaluation };
+  enum class Style { measured, predicted, curve, ideal, evaluation };
   std::string label;
   std::vector<PlotPoint> points;
   Style style = Style::measured;
@@ -63,6 +73,7 @@ struct Series {
 };
 
 // With `bars`, it is a horizontal bar chart: a point's x is the index of its bar, and the series are stacked.
+// With `heat`, it is that map, and has no series.
 struct Plot {
   std::string title;
   std::string subtitle;
@@ -71,6 +82,9 @@ struct Plot {
   std::vector<Series> series;
   std::vector<std::string> bars;
   std::string name;  // of its files: safe, and unique in the document
+  HeatMap heat;
+  Marks marks;           // of a heat map
+  std::string footnote;  // in place of the usual one on error bars
 };
 
 struct ImageStrip {
@@ -78,7 +92,7 @@ struct ImageStrip {
   SampleImages images;
 };
 
-using Block = std::variant<Note, ReportTable, Plot, ImageStrip>;
+using Block = std::variant<Note, ReportTable, Plot, ImageStrip, Heading, CodeLine>;
 
 struct Section {
   std::string title;
@@ -94,7 +108,7 @@ struct Section {
 
 struct Document {
   std::string title;
-  std::vector<Section> sections;  // the first is a summary of about one screen
+  std::vector<Section> sections;  // the answers, a summary of about one screen, and then the details
 
   std::vector<const Plot*> plots() const;
   void name_plots();  // turns the names given to Section::add into file names

@@ -13,12 +13,8 @@ std::int64_t count_of(const Result& result, const std::string& key) {
 }
 
 bool share_a_cpu_model(const Study& study, const TextMap& first, const TextMap& second) {
-  const auto cpus_of = [&](const TextMap& conditions) {
-    const auto is_named = [&](const System& system) { return study.system_name(system) == conditions.at("system"); };
-    return std::find_if(study.systems.begin(), study.systems.end(), is_named)->cpus;
-  };
-  const std::set<std::string> models = cpus_of(first);
-  const std::set<std::string> others = cpus_of(second);
+  const std::set<std::string>& models = study.system_of(first).cpus;
+  const std::set<std::string>& others = study.system_of(second).cpus;
   return std::find_first_of(models.begin(), models.end(), others.begin(), others.end()) != models.end();
 }
 

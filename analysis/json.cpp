@@ -1,13 +1,12 @@
-// Everything that is written as JSON, so that the library's header is compiled once.
 #include "analysis/json.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "analysis/conditions.hpp"
 #include "analysis/feeding.hpp"
+#include "analysis/json_values.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/study.hpp"
 #include "analysis/wording.hpp"
@@ -15,16 +14,9 @@
 namespace gradgauge {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite null.
 std::string text_of(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
 }
 
 Json median_or_null(const std::optional<Estimate>& estimate) { return estimate ? Json(estimate->median) : Json(); }
@@ -202,8 +194,8 @@ void add_gbench_rows(const std::vector<Point<Summary>>& points, Json& rows, Json
 
 std::string valid_utf8(const std::string& text) { return Json::parse(text_of(text)).get<std::string>(); }
 
-std::string report_json(const Study& study) {
-  Json report{{"format", "gradgauge-report"}, {"format_version", 1}};
+std::string report_json(const Study& study, const Questions& questions) {
+  Json report{{"format", "gradgauge-report"}, {"format_version", 1}, {"answers", answers_json(study, questions)}};
   for (const char* list : {"results", "scaling", "systems", "files", "unreadable"}) report[list] = Json::array();
   for (const BenchPoint& point : study.cases) report["results"].push_back(pooled_object_of(point));
   for (const TrainingPoint& point : study.trainings) {

@@ -113,6 +113,12 @@ Launch summarise_launch(std::string file, const Run& run) {
     }
     for (const BenchCase& measured : generation.cases) keep(launch.cases, summarise(run, generation, measured));
     if (generation.training) keep(launch.trainings, summarise(run, generation, *generation.training));
+    launch.findings.insert(launch.findings.end(), generation.findings.begin(), generation.findings.end());
+    for (Survey& survey : survey_nodes(generation)) {
+      survey.marks = launch.run_marks;
+      if (generation.oversubscribed) survey.marks.insert("oversubscribed");
+      keep(launch.surveys, std::move(survey));
+    }
   }
   return launch;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/node_survey.hpp"
 #include "analysis/summary.hpp"
 #include "core/files.hpp"
 
@@ -35,6 +36,8 @@ struct Launch {
   System system;
   std::vector<BenchSummary> cases;
   std::vector<TrainingSummary> trainings;
+  std::vector<Finding> findings;
+  std::vector<Survey> surveys;
 
   std::string origin(const std::string& key) const { return provenance.contains(key) ? provenance.at(key) : ""; }
 };

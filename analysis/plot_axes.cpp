@@ -100,6 +100,21 @@ AxisLayout lay_out_axis(Scale scale, std::vector<double> values) {
   return axis;
 }
 
+AxisLayout lay_out_columns(const std::vector<std::string>& names) {
+  AxisLayout axis{-0.5, static_cast<double>(names.size()) - 0.5};
+  const std::size_t stride = names.size() <= 12 ? 1 : (names.size() + 7) / 8;
+  for (std::size_t i = 0; i < names.size(); i += stride) axis.ticks.push_back({static_cast<double>(i), names[i]});
+  return axis;
+}
+
+Shade shade_of(double ratio) {
+  Shade found{.colour = 0xffffff};
+  for (const Shade& shade : heat_shades) {
+    if (ratio >= shade.from) found = shade;
+  }
+  return found;
+}
+
 std::string tick_label(Scale scale, double value) {
   if (value == 0) return "0";
   if (scale == Scale::bytes) return readable_bytes(value);

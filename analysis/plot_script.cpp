@@ -77,14 +77,18 @@ class Script {
   Script(const Plot& plot, ImageFormat format) : plot_(plot), format_(format) {
     std::optional<Marks> shared;
     for (const Series& series : plot.series) keep_shared_marks(shared, series);
-    shared_marks_ = shared.value_or(Marks{});
+    shared_marks_ = shared.value_or(plot.marks);
     add_paragraph(plot.title, title_size, ink);
     add_paragraph(plot.subtitle, plain_size, grey);
     if (!shared_marks_.empty()) add_paragraph("Marked: " + listed(shared_marks_), plain_size, alert);
     cursor_ += 10;
-    plot.bars.empty() ? add_lines() : add_bars();
+    if (plot.heat.rows.empty()) {
+      plot.bars.empty() ? add_lines() : add_bars();
+    } else {
+      add_heat_map();
+    }
     add_legend();
-    add_paragraph(intervals_note(plot), plain_size - 1, grey);
+    add_paragraph(plot.footnote.empty() ? intervals_note(plot) : plot.footnote, plain_size - 1, grey);
     if (!wrong_.empty()) add_paragraph("Wrong results, not drawn: " + joined(wrong_, "; "), plain_size, alert);
   }
 
@@ -138,7 +142,8 @@ class Script {
   void add_axis(char name, const AxisLayout& axis) {
     std::vector<std::string> ticks;
     ticks.reserve(axis.ticks.size());
-    for (const Tick& tick : axis.ticks) ticks.push_back(fmt::format("{} {:e}", literal(tick.label), tick.value));
+    for (const Tick& tick : axis.ticks)
+      ticks.push_back(fmt::format("{} {:e}", text_literal(printable(tick.label)), tick.value));
     commands_ += fmt::format("set {}range [{:e}:{:e}]\n", name, axis.low, axis.high);
     if (axis.logarithmic) commands_ += fmt::format("set logscale {}\n", name);
     commands_ +=
@@ -230,6 +235,10 @@ class Script {
       const bool dotted = series.style == Style::measured || points.size() == 1;
       const std::string dot = fmt::format("pointtype {} pointsize 0.7", filled_points[index % filled_points.size()]);
       const std::string label = series.label.empty() ? "measured" : series.label;
+      if (series.style == Style::predicted) {
+        return LegendEntry{label + bracketed(except(series_marks, shared_marks_)), pen("dashtype (4,6) linewidth 1.8"),
+                           pen("pointtype 6 pointsize 0.8")};
+      }
       return LegendEntry{label + bracketed(except(series_marks, shared_marks_)), pen("linewidth 1.8"),
                          dotted ? pen(dot) : ""};
     };
@@ -300,6 +309,35 @@ class Script {
     add_axis('x', lay_out_axis(Scale::linear, {longest * 1.08}));
     commands_ += fmt::format("unset ytics\nset yrange [{}:-0.5]\n", static_cast<double>(count) - 0.5);
     add_frame(left, pitch * static_cast<double>(count), plot_.y.title);
+  }
+
+  void add_heat_map() {
+    const auto& [rows, columns, ratios] = plot_.heat;
+    std::string cells;
+    for (std::size_t cell = 0; cell < ratios.size(); ++cell) {
+      const std::size_t row = cell / columns.size();
+      cells += fmt::format("{} {} 0.48 0.45 {}\n", cell % columns.size(), row, shade_of(ratios[cell]).colour);
+    }
+    add_layer("using 1:2:3:4:5 with boxxyerror linecolor rgb variable", cells);
+    const double pitch = rows.size() <= 8 ? 32 : 17;
+    std::vector<std::string> labels;
+    std::size_t widest = 0;
+    for (const std::string& row : rows) {
+      widest = std::max(widest, width_of(labels.emplace_back(joined(lines_of(row, bar_label_width, 1)))));
+    }
+    const double left = 2 * edge + letter_width * static_cast<double>(widest);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      add_label(labels[row], left - 8, cursor_ + pitch * (static_cast<double>(row) + 0.5),
+                fmt::format("right textcolor '{}'", ink));
+    }
+    add_axis('x', lay_out_columns(columns));
+    commands_ += fmt::format("unset grid\nset border 0\nunset ytics\nset yrange [{}:-0.5]\n",
+                             static_cast<double>(rows.size()) - 0.5);
+    add_frame(left, pitch * static_cast<double>(rows.size()), plot_.x.title);
+    for (const Shade& shade : heat_shades) {
+      legend_.push_back(
+          {std::string(shade.label), "", fmt::format("pointtype 5 pointsize 1.3 linecolor '#{:06x}'", shade.colour)});
+    }
   }
 
   void add_legend() {

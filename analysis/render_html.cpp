@@ -16,6 +16,8 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: white; max-width: 1400px; margin: 0 auto;
        padding: 1em 2em 4em; }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d0d7de; }
+h3 { margin: 1.1em 0 .2em; font-size: 16px; }
+pre { margin: .5em 0; padding: .4em .8em; background: #f6f8fa; max-width: 66em; overflow-x: auto; user-select: all; }
 h2, p, summary { overflow-wrap: anywhere; }
 p { max-width: 62em; margin: .5em 0; }
 a { color: #0072b2; }
@@ -61,6 +63,14 @@ std::string_view class_of(const Column& column) {
 
 std::string html_of(const Note& note, const Drawings& /*drawings*/) {
   return fmt::format("<p{}>{}</p>\n", note.is_warning ? R"( class="warning")" : "", escaped(note.text));
+}
+
+std::string html_of(const Heading& heading, const Drawings& /*drawings*/) {
+  return fmt::format("<h3>{}</h3>\n", escaped(heading.text));
+}
+
+std::string html_of(const CodeLine& code, const Drawings& /*drawings*/) {
+  return fmt::format("<pre>{}</pre>\n", escaped(code.text));
 }
 
 std::string html_of(const ReportTable& table, const Drawings& /*drawings*/) {

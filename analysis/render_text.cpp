@@ -13,10 +13,10 @@ std::string underlined(const std::string& title, char rule) {
   return line + "\n" + std::string(width_of(line), rule) + "\n";
 }
 
-std::string text_of(const Note& note) {
+std::string text_of(const Note& note, const std::string& indent) {
   std::string text;
   for (const std::string& line : wrapped(printable(note.text), line_width)) {
-    text += (note.is_warning ? (text.empty() ? "! " : "  ") : "") + line + "\n";
+    text += indent + (note.is_warning ? (text.empty() ? "! " : "  ") : "") + line + "\n";
   }
   return text;
 }
@@ -48,14 +48,21 @@ std::string text_of(const ReportTable& table) {
 
 std::string render_text(const Section& section) {
   std::string text;
+  std::string indent;
   bool after_table = false;
   for (const Block& block : section.blocks) {
     if (const auto* note = std::get_if<Note>(&block)) {
-      text += (after_table ? "\n" : "") + text_of(*note);
+      text += (after_table ? "\n" : "") + text_of(*note, indent);
       after_table = false;
     } else if (const auto* table = std::get_if<ReportTable>(&block)) {
       text += (text.empty() ? "" : "\n") + text_of(*table);
       after_table = true;
+    } else if (const auto* heading = std::get_if<Heading>(&block)) {
+      text += (text.empty() ? "" : "\n") + printable(heading->text) + "\n";
+      after_table = false;
+      indent = "  ";
+    } else if (const auto* code = std::get_if<CodeLine>(&block)) {
+      text += indent + "  " + printable(code->text) + "\n";
     }
   }
   return text;

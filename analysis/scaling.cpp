@@ -44,7 +44,9 @@ TextMap fixed_along_curve(const TrainingPoint& point, bool strong) {
   TextMap conditions = point.conditions;
   if (const auto batch = number_of(conditions, "batch"); batch && strong) {
     conditions.erase("batch");
-    conditions["global batch"] = std::to_string(static_cast<std::uint64_t>(*batch) * point.layout.workers);
+    if (!conditions.contains("global-batch")) {
+      conditions["global batch"] = std::to_string(static_cast<std::uint64_t>(*batch) * point.layout.workers);
+    }
   }
   return conditions;
 }

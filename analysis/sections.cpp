@@ -14,12 +14,13 @@ constexpr std::size_t most_summary_rows = 12;
 constexpr std::size_t most_summary_warnings = 3;  // of one kind
 constexpr std::size_t most_listed = 4;
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 8> mark_meanings{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> mark_meanings{{
     {"diverged", "the training loss was not finite at the end"},
     {"failed", "the run ended with an error; a training's weights were not found equal on all ranks"},
     {"injected", "a fault was put in on purpose"},
     {"oversubscribed", "a node ran more threads than it had CPUs for, so the times say little of the machine"},
     {"partial", "the run was killed or is still going; a training's weights have not been compared across ranks"},
+    {"predicted", "the figure comes from a model, and was not measured"},
     {"simulated", "the figures come from a simulation, not from hardware"},
     {"testbed", "the nodes were parts of one machine"},
     {"wrong", "the check found wrong elements, so no figure is given"},
@@ -120,6 +121,19 @@ Section provenance_section(const Study& study) {
   return section;
 }
 
+// Returns the answers in brief, and adds their details to `sections`.
+Section report_answers(const Study& study, const Questions& questions, std::vector<Section>& sections) {
+  Section answers{"Answers"};
+  for (const Answer& answer :
+       {answer_launch(study), answer_efficiency(study, questions), answer_nodes(study.launches.read),
+        answer_prediction(study, questions), answer_settings(study)}) {
+    answers.blocks.emplace_back(Heading{answer.brief.title});
+    answers.blocks.insert(answers.blocks.end(), answer.brief.blocks.begin(), answer.brief.blocks.end());
+    if (!answer.details.blocks.empty()) sections.push_back(answer.details);
+  }
+  return answers;
+}
+
 Section method_section(const Marks& marks) {
   Section section{"How to read the figures"};
   section.note(
@@ -138,7 +152,7 @@ Section method_section(const Marks& marks) {
 
 }  // namespace
 
-Document make_report(const Study& study) {
+Document make_report(const Study& study, const Questions& questions) {
   Marks marks;
   std::set<std::string> hosts;
   std::size_t warned = 0;
@@ -147,6 +161,7 @@ Document make_report(const Study& study) {
     hosts.insert(launch.hosts.begin(), launch.hosts.end());
     warned += launch.warnings.empty() ? 0 : 1;
   }
+  if (!questions.predict.empty()) marks.insert("predicted");
   Section summary{"Summary"};
   const std::size_t systems = study.systems.size();
   summary.note(fmt::format(
@@ -157,14 +172,28 @@ Document make_report(const Study& study) {
   Document document{"gradgauge report"};
   std::vector<Section>& sections = document.sections;
   report_problems(study, summary, sections);
+  Section answers = report_answers(study, questions, sections);
   report_training(study, summary, sections);
   report_input(study, summary, sections);
   report_benchmarks(study, summary, sections);
   sections.push_back(provenance_section(study));
   sections.push_back(method_section(marks));
-  sections.insert(sections.begin(), std::move(summary));
+  sections.insert(sections.begin(), {std::move(answers), std::move(summary)});
   document.name_plots();
   return document;
+}
+
+void add_items(Answer& answer, const std::vector<Section>& items, std::size_t most) {
+  const auto add = [](Section& section, const Section& item) {
+    section.blocks.insert(section.blocks.end(), item.blocks.begin(), item.blocks.end());
+  };
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i < most) add(answer.brief, items[i]);
+    if (items.size() > most) add(answer.details, items[i]);
+  }
+  if (items.size() > most) {
+    answer.brief.note(fmt::format("The section {} has {} more.", answer.details.title, items.size() - most));
+  }
 }
 
 std::string median_cell(const std::optional<Estimate>& estimate) { return estimate ? figure(estimate->median) : ""; }

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "analysis/answers.hpp"
 #include "analysis/document.hpp"
 #include "analysis/study.hpp"
 
 namespace gradgauge {
 
-Document make_report(const Study& study);
+Document make_report(const Study& study, const Questions& questions = {});
 
 // Each adds its sections to `sections`, and its main findings to `summary`.
 void report_benchmarks(const Study& study, Section& summary, std::vector<Section>& sections);

@@ -23,6 +23,23 @@ Estimate estimate_median(std::vector<double> samples) {
           1 - 2 * tail, count};
 }
 
+double median_of_numbers(std::vector<double> values) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (values.empty()) return NAN;
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double normal_quantile(double chance) {
+  double low = -10;
+  double high = 10;
+  while (high - low > 1e-12) {
+    const double middle = (low + high) / 2;
+    (std::erfc(-middle / std::sqrt(2.0)) / 2 < chance ? low : high) = middle;
+  }
+  return (low + high) / 2;
+}
+
 double mean(std::span<const double> samples) {
   return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
 }

@@ -22,6 +22,12 @@ struct Estimate {
 // The narrowest interval between the k-th smallest and the k-th largest sample that reaches 95%. Needs a sample.
 Estimate estimate_median(std::vector<double> samples);
 
+// Of those that are not NaN; NaN if there is none.
+double median_of_numbers(std::vector<double> values);
+
+// The value that a standard normal variable stays below with this chance, which is in (0, 1).
+double normal_quantile(double chance);
+
 double mean(std::span<const double> samples);
 
 // The estimate of `factor` times the quantity, and of `numerator` over it. Both must be positive.

@@ -63,7 +63,9 @@ void pool_details(TrainingPoint& point, const Selection<Repeat<TrainingSummary>>
   point.samples_per_median_step = mean_of(repeats, [](const auto& one) { return one.samples_per_median_step; });
   for (std::size_t phase = 0; phase < phase_count; ++phase) {
     point.phase_seconds[phase] = mean_of(repeats, [&](const auto& one) { return one.phase_seconds[phase]; });
+    point.median_shares[phase] = mean_of(repeats, [&](const auto& one) { return one.median_shares[phase]; });
   }
+  point.jitter_seconds = mean_of(repeats, [](const auto& one) { return one.jitter_seconds; });
 }
 
 template <class Summary>
@@ -118,6 +120,11 @@ std::vector<Point<Summary>> pool_all(const Study& study, std::vector<Summary> La
 std::string Study::system_name(const System& system) const {
   const auto index = std::find(systems.begin(), systems.end(), system) - systems.begin();
   return static_cast<char>('A' + index % 26) + (index < 26 ? "" : std::to_string(index / 26));
+}
+
+const System& Study::system_of(const TextMap& conditions) const {
+  const auto is_named = [&](const System& system) { return system_name(system) == conditions.at("system"); };
+  return *std::find_if(systems.begin(), systems.end(), is_named);
 }
 
 std::vector<Selection<BenchPoint>> by_layout(const Selection<BenchPoint>& points) {

@@ -31,6 +31,7 @@ struct Study {
   std::vector<BenchPoint> cases;
   std::vector<TrainingPoint> trainings;
 
+  const System& system_of(const TextMap& conditions) const;
   std::string system_name(const System& system) const;  // A, B, ...
 };
 

@@ -66,6 +66,33 @@ StepTotals totals_of_cycle(const TrainingRecord& training, std::size_t first, st
   return totals;
 }
 
+std::array<double, phase_count> shares_around_median(std::vector<StepTotals> cycles) {
+  std::sort(cycles.begin(), cycles.end(), [](auto& a, auto& b) { return a.seconds / a.steps < b.seconds / b.steps; });
+  const std::size_t outside = std::min(cycles.size() * 2 / 5, (cycles.size() - 1) / 2);
+  StepTotals middle;
+  for (std::size_t i = outside; i < cycles.size() - outside; ++i) middle.add(cycles[i]);
+  const double whole = std::accumulate(middle.phases.begin(), middle.phases.end(), 0.0);
+  for (double& seconds : middle.phases) seconds = whole > 0 ? seconds / whole : 0;
+  return middle.phases;
+}
+
+// From the differences between a rank's successive steps, so that neither a drift nor a slow rank counts.
+double jitter_of(const TrainingRecord& training, std::size_t ranks) {
+  constexpr std::size_t most_ranks = 64;
+  constexpr double median_difference = 0.9539;  // of two standard normal variables
+  const auto own_time = [&](std::size_t cell) {
+    return seconds_in(training, cell, {Phase::input, Phase::forward, Phase::backward});
+  };
+  std::vector<double> differences;
+  for (auto step = static_cast<std::size_t>(training.warmup_steps) + 1; step < training.steps(); ++step) {
+    for (std::size_t cell = step * ranks; cell < (step + 1) * ranks; cell += (ranks + most_ranks - 1) / most_ranks) {
+      if (training.samples[cell] <= 0 || training.samples[cell] != training.samples[cell - ranks]) continue;
+      differences.push_back(std::abs(own_time(cell) - own_time(cell - ranks)));
+    }
+  }
+  return differences.empty() ? 0 : median_of_numbers(std::move(differences)) / median_difference;
+}
+
 // A cycle ends with the step that exchanges. One that the warm-up or the end of the run cuts is left out.
 void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::size_t ranks) {
   auto first = static_cast<std::size_t>(training.warmup_steps);
@@ -73,6 +100,7 @@ void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::s
   std::vector<double> seconds_per_step;
   std::vector<double> seconds_per_sample;
   std::set<double> samples_per_step;
+  std::vector<StepTotals> cycles;
   StepTotals all;
   for (std::size_t step = first; step < training.steps(); ++step) {
     if (training.exchanged[step] == 0) continue;
@@ -81,9 +109,12 @@ void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::s
     if (cycle.samples > 0 && cycle.seconds > 0) seconds_per_sample.push_back(cycle.seconds / cycle.samples);
     samples_per_step.insert(cycle.samples / cycle.steps);
     all.add(cycle);
+    cycles.push_back(cycle);
   }
   if (seconds_per_step.empty()) return;
   summary.timing = Timing{estimate_median(std::move(seconds_per_step)), all.seconds / all.steps};
+  summary.median_shares = shares_around_median(std::move(cycles));
+  summary.jitter_seconds = jitter_of(training, ranks);
   summary.samples_per_step = all.samples / all.steps;
   summary.samples_per_median_step =
       samples_per_step.size() == 1 || seconds_per_sample.empty()
@@ -138,6 +169,13 @@ bool Layout::operator<(const Layout& other) const {
          std::tie(other.ranks, other.nodes, other.workers, other.ranks_per_node);
 }
 
+double seconds_in(const TrainingRecord& training, std::size_t cell, std::initializer_list<Phase> phases) {
+  double seconds = 0;
+  for (const Phase phase : phases)
+    seconds += training.phase_seconds[cell * phase_count + static_cast<std::size_t>(phase)];
+  return seconds;
+}
+
 Layout layout_of(const Generation& generation) {
   Layout layout{.ranks = static_cast<int>(generation.ranks.size())};
   std::map<int, int> ranks_of_node;
@@ -154,8 +192,8 @@ Layout layout_of(const Generation& generation) {
 }
 
 std::optional<Estimate> BenchSummary::algbw() const {
-  if (!timing || timing->seconds.low <= 0 || layout.ranks < 2 || bytes == 0 || case_name == "join" || is_pipeline())
-    return std::nullopt;
+  if (!timing || timing->seconds.low <= 0 || layout.ranks < 2 || bytes == 0 || case_name == "join") return std::nullopt;
+  if (is_pipeline() || is_nodes() || is_overlapped()) return std::nullopt;
   return inverted(timing->seconds, static_cast<double>(bytes) / 1e9);
 }
 
@@ -173,6 +211,12 @@ std::optional<Estimate> BenchSummary::images_per_second() const {
 std::optional<Estimate> TrainingSummary::samples_per_second() const {
   if (!timing || timing->seconds.low <= 0) return std::nullopt;
   return inverted(timing->seconds, samples_per_median_step);
+}
+
+double TrainingSummary::median_seconds_in(std::initializer_list<Phase> phases) const {
+  double share = 0;
+  for (const Phase phase : phases) share += median_shares[static_cast<std::size_t>(phase)];
+  return timing ? share * timing->seconds.median : 0;
 }
 
 std::optional<double> TrainingSummary::flops_per_worker() const {
@@ -204,9 +248,12 @@ BenchSummary summarise(const Run& run, const Generation& generation, const Bench
   std::vector<double> skew;
   for (std::size_t first = 0; first + ranks <= measured.seconds.size(); first += ranks) {
     const float* row = &measured.seconds[first];
-    const auto [least, most] = std::minmax_element(row, row + ranks);
-    slowest.push_back(*most);
-    skew.push_back(slowest.back() - *least);
+    slowest.push_back(*std::max_element(row, row + ranks));
+    double least = slowest.back();
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      if (measured.partners.empty() || measured.partners[rank] >= 0) least = std::min<double>(least, row[rank]);
+    }
+    skew.push_back(slowest.back() - least);
   }
   summary.timing = Timing{estimate_median(slowest), mean(slowest)};
   summary.skew_seconds = estimate_median(std::move(skew)).median;
@@ -234,6 +281,8 @@ TrainingSummary summarise(const Run& run, const Generation& generation, const Tr
   summary.curve = curve_of(training, ranks);
   if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
   summary.cpus_per_rank = least_cpus_per_rank(generation);
+  summary.bucket_bytes = training.bucket_bytes;
+  summary.bucket_ready = training.bucket_ready;
   summary.epochs = training.epochs;
   summary.evaluations = training.evaluations;
   summary.sample_images = training.sample_images;

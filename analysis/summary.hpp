@@ -57,9 +57,13 @@ struct BenchSummary : Result {
   double skew_seconds = 0;  // the median of slowest minus fastest rank; valid with `timing`
 
   // In GB/s, with GB = 1e9. None without `timing`, and none on one rank or for no bytes, where nothing moves.
+  // None either where the time is not that of a collective alone.
   std::optional<Estimate> algbw() const;
   std::optional<Estimate> busbw() const;
 
+  bool is_nodes() const { return operation == "nodes"; }
+  // Its time includes a pretend backward pass.
+  bool is_overlapped() const { return settings.contains("backward"); }
   bool is_pipeline() const { return operation == "pipeline"; }
   std::optional<Estimate> images_per_second() const;  // of a pipeline case, and of all ranks together
 };
@@ -95,12 +99,22 @@ struct TrainingSummary : Result {
   SampleImages sample_images;
   double cpus_per_rank = 0;  // the least that a training rank had to itself; 0 if the file does not say
 
+  // The phases' shares of the fifth of the steps that lie around the median. They add up to 1. Valid with `timing`.
+  std::array<double, phase_count> median_shares{};
+  double jitter_seconds = 0;  // the standard deviation, from step to step, of a rank's time before the exchange
+  std::vector<std::int64_t> bucket_bytes;
+  std::vector<float> bucket_ready;
+
   // At the median step.
+  double median_seconds_in(std::initializer_list<Phase> phases) const;
   std::optional<Estimate> samples_per_second() const;
   std::optional<double> flops_per_worker() const;
   // Of the last evaluation: test_loss, test_accuracy.
   std::map<std::string, double> final_metrics() const;
 };
+
+// `cell` is step × ranks + rank.
+double seconds_in(const TrainingRecord& training, std::size_t cell, std::initializer_list<Phase> phases);
 
 Layout layout_of(const Generation& generation);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/conditions.hpp"
+#include "analysis/efficiency.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/sections.hpp"
 #include "analysis/wording.hpp"
@@ -14,11 +15,6 @@ namespace {
 using Curves = std::vector<ScalingCurve>;
 
 constexpr std::size_t most_summary_points = 4;  // of one curve
-
-std::string scaling_of(const ScalingCurve& curve) {
-  if (curve.base == nullptr) return "";
-  return fmt::format("{} scaling from {}", curve.strong ? "strong" : "weak", describe(curve.base->layout));
-}
 
 std::string efficiency_cell(const ScalingPoint& point) {
   return point.efficiency ? percent(point.efficiency->median) : "";

@@ -67,6 +67,11 @@ std::string spaced(std::string name) {
   return name;
 }
 
+std::string with_full_stop(std::string text) {
+  if (!text.ends_with('.')) text += '.';
+  return text;
+}
+
 std::string listed(const Marks& marks) { return joined({marks.begin(), marks.end()}); }
 
 std::string bracketed(const Marks& marks) { return marks.empty() ? "" : " [" + listed(marks) + "]"; }

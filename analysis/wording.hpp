@@ -18,7 +18,8 @@ std::string percent(double fraction);                    // 12.3%
 
 std::string counted(std::int64_t count, std::string_view noun);  // 1 rank, 2 ranks
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
-std::string spaced(std::string name);             // test_loss becomes test loss
+std::string spaced(std::string name);  // test_loss becomes test loss
+std::string with_full_stop(std::string text);
 std::string listed(const Marks& marks);           // oversubscribed, partial
 std::string bracketed(const Marks& marks);        // " [oversubscribed, partial]", or nothing
 std::string uneven_layout(const Layout& layout);  // 3x4+2: three nodes of 4 ranks and one of 2

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/conditions.hpp"
+#include "analysis/slow_nodes.hpp"
 #include "analysis/summary.hpp"
 #include "app/bench_runner_options.hpp"
 #include "app/bench_sweep_options.hpp"
@@ -179,6 +180,9 @@ class BenchCommand final : public LaunchedCommand {
   void time_nodes(Group& group, Device& device) {
     nodes_.engine = sweep_.engine();
     time_cases(group, device, node_cases(group, device, nodes_, threads(), is_oversubscribed(group)));
+    if (group.rank() != 0 || !measures()) return;
+    const bool is_for_people = runner_.resolved(prints_json()).display == TableFormat::console;
+    fmt::print(is_for_people ? stdout : stderr, "\n{}", node_verdict(record()));
   }
 
   void print_table(PeerTool tool, Group& group, Device& device, const std::vector<CaseSpec>& sizes) {

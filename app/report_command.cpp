@@ -23,6 +23,18 @@ struct EnumNames<ReportFormat> {
 
 namespace {
 
+constexpr int most_predicted_ranks = 1 << 24;
+
+// A number above 1 can only be a percentage.
+Codec<double> as_efficiency() {
+  const auto parse = [](std::string_view text) {
+    const bool has_sign = text.ends_with('%');
+    const double value = parse_real(text.substr(0, text.size() - (has_sign ? 1 : 0)), 0, 100);
+    return has_sign || value > 1 ? value / 100 : value;
+  };
+  return {"SHARE", parse, [](double share) { return fmt::format("{:g}%", 100 * share); }};
+}
+
 void print(const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw bad_input("cannot write to standard output: {}", std::strerror(errno));
@@ -54,13 +66,13 @@ void warn_of_wrong_results(const Study& study) {
   }
 }
 
-void write_page(const Study& study, const Path& folder) {
-  Document document = make_report(study);
+void write_page(const Study& study, const Questions& questions, const Path& folder) {
+  Document document = make_report(study, questions);
   const Drawings drawings = draw_plots(document.plots(), folder / "plots");
-  const std::string summary = render_text(document.sections.front());
+  const std::string summary = render_text(document.sections[0]) + "\n" + render_text(document.sections[1]);
   if (!drawings.problem.empty()) {
     warn(drawings.problem);
-    document.sections.front().warn(drawings.problem);
+    document.sections[1].warn(drawings.problem);
   }
   write_file(folder / "report.txt", render_text(document));
   write_file(folder / "report.html", render_html(document, drawings));
@@ -69,20 +81,31 @@ void write_page(const Study& study, const Path& folder) {
 
 class ReportCommand : public Command {
  public:
-  ReportCommand() : Command("report", "Turn run files into tables and plots", "gradgauge report results/quickstart") {
+  ReportCommand()
+      : Command("report", "Turn run files into answers, tables and plots", "gradgauge report results/quickstart") {
     options_.add("PATH", paths_, as_path("PATH"), "Run files, or folders to search for them");
     options_.add("format", format_, as_name<ReportFormat>(),
                  "html writes a page, its tables as text and its plots; gbench is Google Benchmark's JSON");
     options_.add("out", out_, as_path("DIR"),
                  "Where to write. Default: for html the first folder given, or the file's; else standard output");
+    options_.add("predict", questions_.predict, as_integer(2, most_predicted_ranks),
+                 "Predict each training's step time and efficiency on these rank counts, such as 64,256,1024");
+    options_.add("predict-from", questions_.predict_from, as_integer(1),
+                 "Predict from runs of at most this many ranks, so that the larger ones test the prediction");
+    options_.add("min-efficiency", questions_.least_efficiency, as_efficiency(),
+                 "Name the largest size that keeps this efficiency: 80% or 0.8");
+  }
+
+  void validate() const override {
+    if (questions_.predict_from && questions_.predict.empty()) throw bad_input("predict-from: it needs --predict");
   }
 
   ExitCode run(const std::vector<std::string>& /*arguments*/) override {
     const Study study = load_study(paths_);
     switch (format_) {
-      case ReportFormat::html: write_page(study, writable(out_.value_or(folder_of_inputs(study)))); break;
-      case ReportFormat::text: deliver("report.txt", render_text(make_report(study))); break;
-      case ReportFormat::json: deliver("report.json", report_json(study)); break;
+      case ReportFormat::html: write_page(study, questions_, writable(out_.value_or(folder_of_inputs(study)))); break;
+      case ReportFormat::text: deliver("report.txt", render_text(make_report(study, questions_))); break;
+      case ReportFormat::json: deliver("report.json", report_json(study, questions_)); break;
       case ReportFormat::gbench:
         warn_of_wrong_results(study);
         deliver("gbench.json", gbench_json(study));
@@ -118,6 +141,7 @@ class ReportCommand : public Command {
   std::vector<Path> paths_;
   ReportFormat format_ = ReportFormat::html;
   std::optional<Path> out_;
+  Questions questions_;
 };
 
 }  // namespace

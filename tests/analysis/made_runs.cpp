@@ -1,5 +1,13 @@
 #include "tests/analysis/made_runs.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/render.hpp"
+#include "analysis/sections.hpp"
+#include "analysis/wording.hpp"
+
 namespace gradgauge::testing {
 
 Run launch_on(const std::vector<int>& ranks_per_node) {
@@ -44,6 +52,20 @@ TrainingRecord& add_training(Run& run, const std::vector<float>& seconds, int ba
 float& phase_of(TrainingRecord& training, std::size_t step, std::size_t rank, Phase phase) {
   const std::size_t ranks = training.samples.size() / training.steps();
   return training.phase_seconds.at((step * ranks + rank) * phase_count + static_cast<std::size_t>(phase));
+}
+
+Study study_of(const std::vector<Run>& runs) {
+  Launches launches;
+  for (const Run& run : runs) {
+    launches.read.push_back(summarise_launch(fmt::format("{}.h5", launches.read.size()), run));
+  }
+  return make_study(launches);
+}
+
+std::string text_of(const std::vector<Run>& runs, const Questions& questions) {
+  std::string text = replace_all(render_text(make_report(study_of(runs), questions)), "\n", " ");
+  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
+  return text;
 }
 
 }  // namespace gradgauge::testing

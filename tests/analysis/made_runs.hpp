@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "store/run.hpp"
+#include "analysis/questions.hpp"
+#include "analysis/study.hpp"
 
 namespace gradgauge::testing {
 
@@ -20,5 +21,11 @@ BenchCase& add_case(Run& run, const std::string& operation, const std::string& s
 TrainingRecord& add_training(Run& run, const std::vector<float>& seconds, int batch = 8);
 
 float& phase_of(TrainingRecord& training, std::size_t step, std::size_t rank, Phase phase);
+
+// The files are called 0.h5, 1.h5...
+Study study_of(const std::vector<Run>& runs);
+
+// The text report with single spaces, so that a sentence or a table's row can be looked for.
+std::string text_of(const std::vector<Run>& runs, const Questions& questions = {});
 
 }  // namespace gradgauge::testing

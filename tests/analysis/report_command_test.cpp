@@ -44,11 +44,11 @@ TEST_F(ReportCommand, WritesThePageTheTextAndThePlots) {
   EXPECT_TRUE(
       mentions(outcome.out, {"2 run files", "50.0%", "1 rank, weak", "0.8750", "\nReport: runs/report.html\n"}));
   const std::string page = read_text(folder / "runs/report.html");
-  EXPECT_EQ(occurrences(page, "<svg"), 6);
+  EXPECT_EQ(occurrences(page, "<svg"), 7);
   for (const char* outside : {"<script", "<img", "<link", "href=\"http", "<?xml"}) {
     EXPECT_EQ(occurrences(page, outside), 0) << outside;
   }
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder / "runs/plots"), {}), 12);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder / "runs/plots"), {}), 14);
   EXPECT_TRUE(read_text(folder / "runs/plots/mnist-mlp-speedup.png").starts_with("\x89PNG"));
   EXPECT_TRUE(mentions(read_text(folder / "runs/plots/mnist-mlp-speedup.svg"), {"weak scaling from 1 rank", "ideal"}));
   EXPECT_EQ(read_text(folder / "runs/report.txt"), report("runs/ --format text").out);
@@ -106,6 +106,34 @@ TEST_F(ReportCommand, NothingUsableIsExitTwoAndWritesNothing) {
   check("good.h5 --format json >/dev/full", "cannot write to standard output");
   EXPECT_TRUE(fs::is_empty(folder / "empty"));
   EXPECT_FALSE(fs::exists(folder / "failed/report.html"));
+}
+
+TEST_F(ReportCommand, TakesQuestionsAsPeopleTypeThem) {
+  save_training("a.h5", 1, 1);
+  save_training("b.h5", 2, 2);
+  for (const std::string share : {"45%", "45", "0.45"}) {
+    EXPECT_TRUE(mentions(report("a.h5 b.h5 --format json --min-efficiency " + share).out,
+                         {R"("min_efficiency": 0.45)", R"("largest_ranks": 2)"}));
+  }
+  EXPECT_TRUE(mentions(report("a.h5 --format text --predict 256,64").out, {"cannot be predicted on 64, 256 ranks"}));
+  for (const std::string bad : {"predict 1", "predict many", "predict-from 4", "min-efficiency 120%"}) {
+    const Outcome outcome = report("a.h5 --" + bad);
+    EXPECT_EQ(outcome.status, 2) << bad;
+    EXPECT_TRUE(mentions(outcome.err, {bad.substr(0, bad.find(' '))}));
+  }
+}
+
+TEST_F(ReportCommand, DrawsAHeatMapAndPrintsTheLineToExclude) {
+  if (!has_gnuplot()) GTEST_SKIP() << "gnuplot is not installed";
+  gradgauge::Run run = launch_on({1, 1, 1});
+  TrainingRecord& training = add_training(run, std::vector<float>(8, 1));
+  for (std::size_t step = 0; step < 8; ++step) phase_of(training, step, 2, Phase::backward) = 1;
+  save("a.h5", run);
+  EXPECT_TRUE(mentions(report("a.h5").out, {"\n    --exclude=node2\n"}));
+  EXPECT_TRUE(mentions(read_text(folder / "report.html"), {"<pre>--exclude=node2</pre>", "plots/nodes-compute.svg"}));
+  const std::string map = read_text(folder / "plots/nodes-compute.svg");
+  EXPECT_TRUE(mentions(map, {"node2, rank 2"}));
+  EXPECT_EQ(occurrences(map, "<polygon fill = 'rgb(215,  48,  31)'"), 8);
 }
 
 TEST_F(ReportCommand, OtherFormatsGoToStandardOutputOrTheFolder) {

@@ -18,14 +18,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-Study study_of(const std::vector<Run>& runs) {
-  Launches launches;
-  for (const Run& run : runs) {
-    launches.read.push_back(summarise_launch(fmt::format("{}.h5", launches.read.size()), run));
-  }
-  return make_study(launches);
-}
-
 Run allreduce_on(const std::vector<int>& ranks_per_node, const std::vector<float>& seconds) {
   Run run = launch_on(ranks_per_node);
   add_case(run, "allreduce", "size", 4096, seconds);
@@ -51,13 +43,6 @@ Texts curves_of(const std::vector<Run>& runs) {
     lines.push_back(line);
   }
   return lines;
-}
-
-// With single spaces, so that a table's row can be looked for.
-std::string text_of(const std::vector<Run>& runs) {
-  std::string text = replace_all(render_text(make_report(study_of(runs))), "\n", " ");
-  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
-  return text;
 }
 
 Plot plot_named(const std::string& name, const std::vector<Run>& runs) {

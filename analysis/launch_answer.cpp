@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/answers.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+
+std::vector<SharedFinding> shared_findings(const Study& study) {
+  std::vector<SharedFinding> all;
+  for (const Launch& launch : study.launches.read) {
+    for (const Finding& finding : launch.findings) {
+      auto known = std::find_if(all.begin(), all.end(), [&](const Finding& other) { return other == finding; });
+      if (known == all.end()) known = all.insert(known, {finding});
+      if (known->files.empty() || known->files.back() != launch.file) known->files.push_back(launch.file);
+    }
+  }
+  const auto order = [](const Finding& one) { return std::pair(one.severity != "error", one.severity != "warning"); };
+  std::stable_sort(all.begin(), all.end(), [&](const Finding& a, const Finding& b) { return order(a) < order(b); });
+  return all;
+}
+
+Answer answer_launch(const Study& study) {
+  Answer answer{{"Were the launches sound?"}, {"Findings of the launches"}};
+  const std::vector<Launch>& launches = study.launches.read;
+  const auto count_launches = [&](auto test) { return std::count_if(launches.begin(), launches.end(), test); };
+  const auto troubled = count_launches([](const Launch& launch) {
+    return launch.marks.contains("oversubscribed") || std::any_of(launch.findings.begin(), launch.findings.end(),
+                                                                  [](auto& one) { return one.severity != "note"; });
+  });
+  const auto broken = count_launches([](const Launch& launch) {
+    return launch.marks.contains("failed") || launch.marks.contains("partial") || launch.marks.contains("wrong");
+  });
+  const std::string all = counted(launches.size(), "launch");
+  answer.brief.note(troubled == 0 ? fmt::format("The checks at the start found no fault in {}.", all)
+                                  : fmt::format("The checks at the start found a fault in {} of {}.", troubled, all));
+  if (broken > 0) {
+    answer.brief.warn(fmt::format("{} of {} failed, did not finish or gave a wrong result: see Summary.", broken, all));
+  }
+  std::vector<Section> items;
+  for (const SharedFinding& finding : shared_findings(study)) {
+    const std::string text = fmt::format(
+        "{} ({}; {}): {}{}",
+        finding.severity == "note"    ? "Note"
+        : finding.severity == "error" ? "Error"
+                                      : "Warning",
+        finding.check, finding.files.size() == 1 ? finding.files[0] : counted(finding.files.size(), "launch"),
+        with_full_stop(finding.text), finding.remedy.empty() ? "" : " Remedy: " + with_full_stop(finding.remedy));
+    items.emplace_back().blocks.emplace_back(Note{text, finding.severity != "note"});
+  }
+  if (items.empty() && troubled > 0) {
+    items.emplace_back().warn("Ranks had more threads than CPUs. Remedy: start fewer, or raise --cpus-per-task.");
+  }
+  add_items(answer, items);
+  return answer;
+}
+
+}  // namespace gradgauge
