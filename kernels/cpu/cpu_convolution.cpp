@@ -283,6 +283,7 @@ class Block {
 
   // [the chunk's positions, size·size·channels]
   Operand unfold(Range chunk, const float* x) const {
+    if (channels_ == 1 && window_.stride == 1 && window_.padding == 0) return unfold_grey(chunk, x);
     const std::size_t span = window_.size * channels_;  // one row of a window
     const std::size_t depth = window_floats(window_);
     const std::size_t image_line = window_.width * channels_;
@@ -302,6 +303,20 @@ class Block {
       }
     }
     return {input_copy_, depth};
+  }
+
+  // With one channel a window's rows are too short to copy quickly, but each tap reads whole lines of the image.
+  Operand unfold_grey(Range chunk, const float* x) const {
+    const std::size_t positions = chunk.size * out_width_;
+    for (std::size_t line = chunk.first; line < chunk.end(); ++line) {
+      const float* from = x + (line / out_height_ * window_.height + line % out_height_) * window_.width;
+      float* to = input_copy_ + (line - chunk.first) * out_width_;
+      for (int y = 0; y < window_.size; ++y, from += window_.width, to += window_.size * positions) {
+        loops_.move_rows({static_cast<std::size_t>(window_.size), static_cast<int>(out_width_)}, from, 1, to, positions,
+                         Write::overwrite);
+      }
+    }
+    return {input_copy_, positions, true};
   }
 
   const VectorLoops& loops_ = vector_loops();

@@ -188,7 +188,7 @@ void multiply_by_panels(const Gemm& gemm, Range depth, Range columns, Operand pa
             .c = gemm.c + columns.first,
             .c_stride = gemm.c_stride,
             .write = depth.first == 0 ? gemm.write : Write::add};
-  if (tile.a_depth_step <= 64) return multiply_block(gemm.rows, columns.size, tile);
+  if (tile.a_depth_step <= 64 || depth.size <= 12) return multiply_block(gemm.rows, columns.size, tile);
   const float* const from = std::exchange(tile.a, a_copy);
   tile.a_depth_step = a_block_rows;
   for (std::size_t row = 0; row < gemm.rows; row += a_block_rows, tile.c += a_block_rows * gemm.c_stride) {

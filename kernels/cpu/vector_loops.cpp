@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/half.hpp"
+
 // Highway compiles the plain loops below once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/vector_loops.cpp"
@@ -31,7 +33,8 @@ void axpby(float a, const float* HWY_RESTRICT x, float b, float* HWY_RESTRICT y,
   }
 }
 
-void adam(const AdamStep& step, const float* gradients, float* weights, float* m, float* v, std::size_t count) {
+HWY_INLINE void adam_block(const AdamStep& step, const float* gradients, float* weights, float* m, float* v,
+                           std::size_t count) {
   const AdamStep s = step;
 #pragma omp simd
   for (std::size_t i = 0; i < count; ++i) {
@@ -42,6 +45,23 @@ void adam(const AdamStep& step, const float* gradients, float* weights, float* m
     m[i] = mean;
     v[i] = square;
     weights[i] = weight;
+  }
+}
+
+HWY_INLINE bool all_zero(const float* values, std::size_t count) {
+  std::uint32_t any = 0;
+  for (std::size_t i = 0; i < count; ++i) any |= bits_of(values[i]);
+  return any == 0;
+}
+
+// Memory bounds this pass. A weight that has never had a gradient, such as a tap that always falls on padding, stays
+// as it is, and so do its m and v: such a block is not written.
+void adam(const AdamStep& step, const float* gradients, float* weights, float* m, float* v, std::size_t count) {
+  constexpr std::size_t block = 256;
+  for (std::size_t at = 0; at < count; at += block) {
+    const std::size_t size = std::min(block, count - at);
+    if (v[at] == 0 && all_zero(gradients + at, size) && all_zero(m + at, size) && all_zero(v + at, size)) continue;
+    adam_block(step, gradients + at, weights + at, m + at, v + at, size);
   }
 }
 
@@ -164,12 +184,20 @@ void normalize_backward(Table shape, const ChannelTerms& terms, const float* dy,
   }
 }
 
-// Where the channels that a tap of an output position reads start, or -1 over the padding.
-HWY_INLINE std::ptrdiff_t tap_offset(const Window& window, int out_y, int out_x, int tap) {
-  const int y = out_y * window.stride - window.padding + tap / window.size;
-  const int x = out_x * window.stride - window.padding + tap % window.size;
-  const bool inside = y >= 0 && y < window.height && x >= 0 && x < window.width;
-  return inside ? (static_cast<std::ptrdiff_t>(y) * window.width + x) * window.channels : -1;
+// Calls body(place, at) for each tap of an output position, in order. `at` is where the channels that it reads start,
+// or -1 over the padding.
+template <class Body>
+HWY_INLINE void for_window(const Window& window, int out_y, int out_x, const Body& body) {
+  const int top = out_y * window.stride - window.padding;
+  const int left = out_x * window.stride - window.padding;
+  int place = 0;
+  for (int y = top; y < top + window.size; ++y) {
+    for (int x = left; x < left + window.size; ++x) {
+      const bool inside = y >= 0 && y < window.height && x >= 0 && x < window.width;
+      body(static_cast<float>(place++),
+           inside ? (static_cast<std::ptrdiff_t>(y) * window.width + x) * window.channels : -1);
+    }
+  }
 }
 
 HWY_INLINE void keep_larger(float value, float tap, float& largest, float& winner) {
@@ -181,13 +209,12 @@ HWY_INLINE void keep_larger(float value, float tap, float& largest, float& winne
 
 void max_pool(const Window& window, const float* x, float* y, float* winners) {
   const int channels = window.channels;
+  const int out_width = window.out_width();
   for (int out_y = 0; out_y < window.out_height(); ++out_y) {
-    for (int out_x = 0; out_x < window.out_width(); ++out_x, y += channels, winners += channels) {
+    for (int out_x = 0; out_x < out_width; ++out_x, y += channels, winners += channels) {
       std::fill_n(y, channels, -std::numeric_limits<float>::infinity());
       std::fill_n(winners, channels, 0.0F);
-      for (int tap = 0; tap < window.size * window.size; ++tap) {
-        const std::ptrdiff_t at = tap_offset(window, out_y, out_x, tap);
-        const auto place = static_cast<float>(tap);
+      for_window(window, out_y, out_x, [=](float place, std::ptrdiff_t at) HWY_ATTR {
         if (at < 0) {
 #pragma omp simd
           for (int c = 0; c < channels; ++c) keep_larger(0, place, y[c], winners[c]);
@@ -195,26 +222,25 @@ void max_pool(const Window& window, const float* x, float* y, float* winners) {
 #pragma omp simd
           for (int c = 0; c < channels; ++c) keep_larger(x[at + c], place, y[c], winners[c]);
         }
-      }
+      });
     }
   }
 }
 
 void max_pool_backward(const Window& window, const float* dy, const float* winners, float* dx) {
   const int channels = window.channels;
+  const int out_width = window.out_width();
   std::fill_n(dx, static_cast<std::size_t>(window.height) * window.width * channels, 0.0F);
   for (int out_y = 0; out_y < window.out_height(); ++out_y) {
-    for (int out_x = 0; out_x < window.out_width(); ++out_x, dy += channels, winners += channels) {
-      for (int tap = 0; tap < window.size * window.size; ++tap) {
-        const std::ptrdiff_t at = tap_offset(window, out_y, out_x, tap);
-        if (at < 0) continue;
-        const auto place = static_cast<float>(tap);
+    for (int out_x = 0; out_x < out_width; ++out_x, dy += channels, winners += channels) {
+      for_window(window, out_y, out_x, [=](float place, std::ptrdiff_t at) HWY_ATTR {
+        if (at < 0) return;
 #pragma omp simd
         for (int c = 0; c < channels; ++c) {
           const float gradient = dy[c];
           dx[at + c] += winners[c] == place ? gradient : 0.0F;
         }
-      }
+      });
     }
   }
 }

@@ -38,6 +38,19 @@ struct PointMatrices {
   std::size_t step;
 };
 
+// Floats to fetch into the second-level cache, a share at each point, so that the products hide the wait.
+struct Lookahead {
+  // GCC drops the calls of a function that only prefetches.
+  [[gnu::always_inline]] void fetch(std::size_t point) const {
+    const Range share = part_of(floats.size, static_cast<int>(point), point_count, line_floats);
+    for (std::size_t at = share.first; at < share.end(); at += line_floats)
+      __builtin_prefetch(images + floats.first + at, 0, 2);
+  }
+
+  const float* images;
+  Range floats;
+};
+
 class Tiling {
  public:
   explicit Tiling(const Convolution& shape)
@@ -56,7 +69,23 @@ class Tiling {
   }
   Patch output(std::size_t tile) const { return patch(tile, out_height_, out_width_, filters_, 0, tile_side); }
 
+  // From the first place of some tiles to their last. Tiles past the batch's end have none.
+  Lookahead inputs(const float* x, Range tiles) const {
+    return stretch(x, input(tiles.first), input(tiles.end() - 1), point_side, window_.input().count());
+  }
+  Lookahead outputs(const float* y, Range tiles) const {
+    return stretch(y, output(tiles.first), output(tiles.end() - 1), tile_side, window_.out_rows() * filters_);
+  }
+
  private:
+  static Lookahead stretch(const float* images, const Patch& first, const Patch& last, int side, std::size_t count) {
+    const auto inside = [&](std::ptrdiff_t at) {
+      return std::min<std::size_t>(std::max<std::ptrdiff_t>(at, 0), count);
+    };
+    const std::size_t start = inside(first.first);
+    return {images, {start, inside(last.first + (side - 1) * last.row_step + side * last.column_step) - start}};
+  }
+
   Patch patch(std::size_t tile, int height, int width, std::ptrdiff_t channels, int padding, int side) const {
     const auto image = static_cast<std::ptrdiff_t>(tile / per_image_);
     const auto within = static_cast<int>(tile % per_image_);
@@ -114,6 +143,18 @@ void in_chunks(Range tiles, const Body& body) {
   }
 }
 
+Range next_after(Range chunk) { return {chunk.end(), chunk_tiles}; }
+
+// Calls body(point) for each point, and meanwhile fetches the values that the transforms will come to next.
+template <class Body>
+void for_points(const Lookahead& inputs, const Lookahead& outputs, const Body& body) {
+  for (std::size_t point = 0; point < point_count; ++point) {
+    inputs.fetch(point);
+    outputs.fetch(point);
+    body(point);
+  }
+}
+
 }  // namespace
 
 // Smaller maps have too few tiles to repay the kernel's transform, and larger kernels leave the cache.
@@ -142,11 +183,11 @@ void convolve(const Convolution& shape, const float* x, const float* kernel, flo
         transform.input(x, tiling.input(chunk.first + i), room.inputs.data, room.inputs.row(i), channels,
                         Write::overwrite);
       }
-      for (std::size_t point = 0; point < point_count; ++point) {
+      for_points(tiling.inputs(x, next_after(chunk)), tiling.outputs(y, chunk), [&](std::size_t point) {
         multiply({chunk.size, filters, channels, room.inputs.operand(point), room.kernel.operand(point),
                   room.outputs.at(point), filters},
                  room.packing);
-      }
+      });
       for (std::size_t i = 0; i < chunk.size; ++i) {
         transform.output(room.outputs.data, room.outputs.row(i), y, tiling.output(chunk.first + i), filters,
                          Write::overwrite);
@@ -178,7 +219,7 @@ void convolve_input_gradient(const Convolution& shape, const float* dy, const fl
         transform.output_gradient(dy, tiling.output(chunk.first + i), room.outputs.data, room.outputs.row(i), filters,
                                   Write::overwrite);
       }
-      for (std::size_t point = 0; point < point_count; ++point) {
+      for_points(tiling.inputs(dx, chunk), tiling.outputs(dy, next_after(chunk)), [&](std::size_t point) {
         multiply({chunk.size,
                   channels,
                   filters,
@@ -187,7 +228,7 @@ void convolve_input_gradient(const Convolution& shape, const float* dy, const fl
                   room.inputs.at(point),
                   channels},
                  room.packing);
-      }
+      });
       for (std::size_t tile = chunk.first; tile < chunk.end(); ++tile) {
         if (write == Write::overwrite && tile % tiling.per_image() == 0) {
           std::fill_n(dx + tile / tiling.per_image() * image_floats, image_floats, 0.0F);
@@ -215,11 +256,11 @@ void convolve_kernel_gradient(const Convolution& shape, const float* x, const fl
         transform.output_gradient(dy, tiling.output(chunk.first + i), room.outputs.data, room.outputs.row(i), filters,
                                   Write::overwrite);
       }
-      for (std::size_t point = 0; point < point_count; ++point) {
+      for_points(tiling.inputs(x, next_after(chunk)), tiling.outputs(dy, next_after(chunk)), [&](std::size_t point) {
         multiply({channels, filters, chunk.size, room.inputs.operand(point).transpose(), room.outputs.operand(point),
                   room.kernel.at(point), filters, Write::add},
                  room.packing);
-      }
+      });
     });
   });
   in_ranges(threads, channels * filters, line_floats, [&](Range weights) {

@@ -70,6 +70,31 @@ TEST_F(MathTest, Adam) {
   }
 }
 
+// Among zeros, a single gradient, m or v is still seen.
+TEST_F(MathTest, AdamOnMostlyIdleWeights) {
+  constexpr std::size_t count = 3000;
+  const auto single = [&]<class T>(std::size_t at, T value) {
+    std::vector<T> values(count);
+    values[at] = value;
+    return values;
+  };
+  const Guarded gradients = input(single(700, 2.0F));
+  const Guarded m = input(single(1500, 2.0F));
+  const Guarded v = input(single(2999, 2.0F));
+  const Guarded weights = input(std::vector(count, 0.0F));
+  math.adam({.step_size = 1, .m_rate = 0.5F, .v_rate = 0.25F, .epsilon = 1}, gradients.data(), weights.data(), m.data(),
+            v.data(), count);
+  Doubles new_weights = single(700, -0.5);
+  Doubles new_m = single(700, 1.0);
+  Doubles new_v = single(700, 1.0);
+  new_weights[1500] = -1;
+  new_m[1500] = 1;
+  new_v[2999] = 1.5;
+  EXPECT_TRUE(close_to(weights, new_weights));
+  EXPECT_TRUE(close_to(m, new_m));
+  EXPECT_TRUE(close_to(v, new_v));
+}
+
 TEST_F(MathTest, Bias) {
   for (const Table shape : tables) {
     for (const Activation activation : {Activation::none, Activation::relu}) {
