@@ -56,18 +56,24 @@ std::size_t Product::scratch_count(const Math& math, int batch) const {
   return std::max(math.scratch_count(shape(batch)), math.scratch_count(table_of(output, batch)));
 }
 
+void Product::add_bias(const Pass& pass, const Flow& y, Activation activation) const {
+  pass.math().add_bias(table_of(y, pass.batch()), pass.tensor(bias), activation, pass.output(y));
+}
+
+void Product::add_bias_backward(const Pass& pass, const Flow& y, Activation activation) const {
+  pass.math().add_bias_backward(table_of(y, pass.batch()), activation, pass.values(y), pass.gradient(y),
+                                pass.tensor_gradient(bias), pass.scratch());
+  pass.ready(bias);
+}
+
 void BiasedProduct::forward(const Pass& pass) const {
-  const Flow& y = product_.output;
   product_.forward(pass);
-  pass.math().add_bias(table_of(y, pass.batch()), pass.tensor(product_.bias), activation_, pass.output(y));
+  product_.add_bias(pass, product_.output, activation_);
 }
 
 void BiasedProduct::backward(const Pass& pass) const {
-  const Flow& y = product_.output;
-  pass.math().add_bias_backward(table_of(y, pass.batch()), activation_, pass.values(y), pass.gradient(y),
-                                pass.tensor_gradient(product_.bias), pass.scratch());
-  pass.ready(product_.bias);
-  product_.backward(pass, pass.gradient(y));
+  product_.add_bias_backward(pass, product_.output, activation_);
+  product_.backward(pass, pass.gradient(product_.output));
 }
 
 BatchNorm NormalizedProduct::arguments(const Pass& pass) const {
@@ -112,6 +118,18 @@ void MaxPool::forward(const Pass& pass) const {
 void MaxPool::backward(const Pass& pass) const {
   pass.math().max_pool_backward(with_batch(one_sample_, pass.batch()), pass.gradient(output_),
                                 pass.buffer(winners_buffer_), pass.gradient(input_));
+}
+
+void PooledProduct::forward(const Pass& pass) const {
+  product_.forward(pass);
+  pool_.forward(pass);
+  product_.add_bias(pass, pool_.output(), Activation::relu);
+}
+
+void PooledProduct::backward(const Pass& pass) const {
+  product_.add_bias_backward(pass, pool_.output(), Activation::relu);
+  pool_.backward(pass);
+  product_.backward(pass, pass.gradient(product_.output));
 }
 
 void DropoutLayer::forward(const Pass& pass) const {

@@ -80,6 +80,9 @@ struct Product {
   Convolution shape(int batch) const;
   void forward(const Pass& pass) const;
   void backward(const Pass& pass, const float* dy) const;
+  // The bias and the activation, in place on `y`: the output, or its pool.
+  void add_bias(const Pass& pass, const Flow& y, Activation activation) const;
+  void add_bias_backward(const Pass& pass, const Flow& y, Activation activation) const;
   std::size_t scratch_count(const Math& math, int batch) const;
 };
 
@@ -136,12 +139,28 @@ class MaxPool final : public Layer {
       : one_sample_(one_sample), input_(input), output_(output), winners_buffer_(winners_buffer) {}
   void forward(const Pass& pass) const override;
   void backward(const Pass& pass) const override;
+  const Flow& output() const { return output_; }
 
  private:
   Window one_sample_;
   Flow input_;
   Flow output_;
   std::size_t winners_buffer_;
+};
+
+// Product, bias, ReLU, and a max pool without padding. Bias and ReLU keep a channel's values in order, so they come
+// after the pool, where the values are fewer.
+class PooledProduct final : public Layer {
+ public:
+  PooledProduct(const Product& product, MaxPool pool) : product_(product), pool_(std::move(pool)) {}
+  void forward(const Pass& pass) const override;
+  void backward(const Pass& pass) const override;
+  std::vector<std::size_t> gradient_order() const override { return {product_.bias, product_.kernel}; }
+  std::size_t scratch_count(const Math& math, int batch) const override { return product_.scratch_count(math, batch); }
+
+ private:
+  Product product_;
+  MaxPool pool_;
 };
 
 // Works in place. A ReLU in front may therefore find zeros that it did not make, where the gradient is 0 anyway.

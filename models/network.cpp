@@ -55,7 +55,7 @@ Network mnist_mlp() { return dense_network({28, 28}, {512, 10}); }
 Network mnist_cnn(bool with_dropout) {
   NetworkBuilder builder("model", {28, 28, 1});
   Node x = builder.unpadded_convolution("conv2d", builder.input(), 32, 3);
-  x = builder.max_pool("max", builder.unpadded_convolution("conv2d_1", x, 64, 3), 2, 2, 0);
+  x = builder.unpadded_convolution("conv2d_1", x, 64, 3, 2);
   x = builder.flatten(builder.dropout("dropout", x, with_dropout ? 0.25F : 0));
   x = builder.dropout("dropout_1", builder.dense(dense_name(0), x, 128), with_dropout ? 0.5F : 0);
   return builder.classify(dense_name(1), x, 10);

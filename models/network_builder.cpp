@@ -64,14 +64,19 @@ NetworkBuilder::Node NetworkBuilder::dense(const std::string& name, const Node& 
           describe("Dense", name, {x.name}, fmt::format(R"(,"units":{}{})", width, relu_setting))};
 }
 
-NetworkBuilder::Node NetworkBuilder::unpadded_convolution(const std::string& name, const Node& x, int filters,
-                                                          int size) {
+NetworkBuilder::Node NetworkBuilder::unpadded_convolution(const std::string& name, const Node& x, int filters, int size,
+                                                          int pool) {
   const Product product =
       add_product(name, x.flow, {x.flow.window(size, 1, 0), filters}, {size, size, x.flow.channels, filters});
-  network_.layers.push_back(std::make_shared<BiasedProduct>(product, Activation::relu));
-  return {product.output,
-          describe("Conv2D", name, {x.name},
-                   fmt::format(R"(,"filters":{0},"kernel_size":[{1},{1}]{2})", filters, size, relu_setting))};
+  describe("Conv2D", name, {x.name},
+           fmt::format(R"(,"filters":{0},"kernel_size":[{1},{1}]{2})", filters, size, relu_setting));
+  if (pool == 1) {
+    network_.layers.push_back(std::make_shared<BiasedProduct>(product, Activation::relu));
+    return {product.output, name};
+  }
+  const MaxPool layer = make_max_pool(product.output, pool, pool, 0);
+  network_.layers.push_back(std::make_shared<PooledProduct>(product, layer));
+  return {layer.output(), describe_max_pool(name, name, pool, pool)};
 }
 
 NetworkBuilder::Node NetworkBuilder::dropout(const std::string& name, const Node& x, float rate) {
@@ -82,12 +87,9 @@ NetworkBuilder::Node NetworkBuilder::dropout(const std::string& name, const Node
 
 NetworkBuilder::Node NetworkBuilder::max_pool(const std::string& name, const Node& x, int size, int stride,
                                               int padding) {
-  const Window window = x.flow.window(size, stride, padding);
-  const Flow y = add_flow(window.out_height(), window.out_width(), window.channels, other_gradient_buffer(x.flow));
-  network_.layers.push_back(
-      std::make_shared<MaxPool>(window, x.flow, y, network_.add_buffer({.per_sample = y.count()})));
-  return {y, describe("MaxPooling2D", name + "_pool", {describe_padding(name, x.name, padding)},
-                      fmt::format(R"(,"pool_size":[{0},{0}],"strides":[{1},{1}],"padding":"valid")", size, stride))};
+  const MaxPool layer = make_max_pool(x.flow, size, stride, padding);
+  network_.layers.push_back(std::make_shared<MaxPool>(layer));
+  return {layer.output(), describe_max_pool(name, describe_padding(name, x.name, padding), size, stride)};
 }
 
 NetworkBuilder::Node NetworkBuilder::mean_pool(const std::string& name, const Node& x) {
@@ -167,6 +169,12 @@ Product NetworkBuilder::add_product(const std::string& layer, const Flow& x, con
       .bias = add_tensor(layer, "bias", {shape.filters}, Initializer::zeros)};
 }
 
+MaxPool NetworkBuilder::make_max_pool(const Flow& x, int size, int stride, int padding) {
+  const Window window = x.window(size, stride, padding);
+  const Flow y = add_flow(window.out_height(), window.out_width(), window.channels, other_gradient_buffer(x));
+  return {window, x, y, network_.add_buffer({.per_sample = y.count()})};
+}
+
 Flow NetworkBuilder::add_dense(const std::string& name, const Flow& x, int width, Activation activation) {
   if (width < 1) throw bad_input("layer {} needs a width of at least 1, not {}", name, width);
   const Product product = add_product(name, x, {x.window(1, 1, 0), width}, {x.channels, width});
@@ -203,6 +211,11 @@ std::string NetworkBuilder::describe(const std::string& kind, const std::string&
       R"({{"class_name":"{0}","name":"{1}","config":{{"name":"{1}","dtype":"float32"{2}}},"inbound_nodes":[{3}]}})",
       kind, name, settings, links.empty() ? "" : "[" + joined(links) + "]"));
   return name;
+}
+
+std::string NetworkBuilder::describe_max_pool(const std::string& name, const std::string& input, int size, int stride) {
+  return describe("MaxPooling2D", name + "_pool", {input},
+                  fmt::format(R"(,"pool_size":[{0},{0}],"strides":[{1},{1}],"padding":"valid")", size, stride));
 }
 
 std::string NetworkBuilder::describe_padding(const std::string& name, const std::string& input, int padding) {

@@ -31,8 +31,9 @@ class NetworkBuilder {
   const Node& input() const { return input_; }
 
   Node flatten(const Node& x);
-  Node dense(const std::string& name, const Node& x, int width);                             // with ReLU
-  Node unpadded_convolution(const std::string& name, const Node& x, int filters, int size);  // with ReLU
+  Node dense(const std::string& name, const Node& x, int width);  // with ReLU
+  // With ReLU. A `pool` above 1 adds a max pool of that size and stride.
+  Node unpadded_convolution(const std::string& name, const Node& x, int filters, int size, int pool = 1);
   Node dropout(const std::string& name, const Node& x, float rate);  // of anything but the input
   Node max_pool(const std::string& name, const Node& x, int size, int stride, int padding);
   Node mean_pool(const std::string& name, const Node& x);
@@ -53,12 +54,14 @@ class NetworkBuilder {
                          bool trainable = true);
   Flow add_flow(int height, int width, int channels, std::size_t gradient_buffer);
   Product add_product(const std::string& layer, const Flow& x, const Convolution& shape, Shape kernel_shape);
+  MaxPool make_max_pool(const Flow& x, int size, int stride, int padding);
   Flow add_dense(const std::string& name, const Flow& x, int width, Activation activation);
   Node add_normalization(const Pending& x, Activation activation, std::size_t gradient_buffer,
                          const std::optional<Flow>& shortcut);
-  // `settings` are JSON members, each after a comma. Both return the name.
+  // `settings` are JSON members, each after a comma. All return the name.
   std::string describe(const std::string& kind, const std::string& name, const std::vector<std::string>& inputs,
                        const std::string& settings = "");
+  std::string describe_max_pool(const std::string& name, const std::string& input, int size, int stride);
   std::string describe_padding(const std::string& name, const std::string& input, int padding);
 
   std::string name_;

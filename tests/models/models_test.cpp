@@ -129,7 +129,7 @@ TEST(Model, DrawsWeightsFromTheSeedAloneAndKeepsGapsZero) {
 // The arena starts as NaN, and each gradient turns to NaN again once reported, as if it were being reduced in place.
 TEST(Model, ReportsEachGradientOnceItIsFinalAndThenLeavesItAlone) {
   const auto device = test_device();
-  for (const Network& network : {small_network(), mnist_mlp()}) {
+  for (const Network& network : {small_network(), mnist_mlp(), mnist_cnn()}) {
     BoundModel bound(*device, network, 3);
     bound.model().initialize(1);
     forward(bound, 3, Mode::training);
