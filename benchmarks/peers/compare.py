@@ -2,86 +2,147 @@
 """Runs gradgauge and its peers in turn on the same work, and prints how many times faster gradgauge is."""
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Optional
 
-HERE = Path(__file__).resolve().parent
-PROGRAM = HERE.parents[1] / "build" / "gradgauge"
-STEPS = {"mnist-mlp": 300, "resnet50": 12}
-TENSOR_LISTS = "1x4B,100x1KiB,64x64KiB,200x460KiB"
-CYCLE_TIMES = ("1", "0.01", "0")  # Horovod is tried with each, and its best counts
-ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "TF_ENABLE_ONEDNN_OPTS": "1",  # makes TensorFlow's ResNet several times faster
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+from launches import HERE, OURS, STEPS, Launch, Programs, mpirun
+
+WORK = [*STEPS, "pipeline", "collectives", "threads", "memory"]
+# The least ratio to the faster peer, by case and ranks.
+TARGETS = {
+    **{(workload, 1): 1.3 for workload in STEPS},
+    ("mnist-mlp", 2): 4,
+    ("mnist-cnn-elastic", 2): 2.2,
+    ("resnet50", 2): 2.7,
+    ("wide-deep", 2): 2.7,
+    ("pipeline/local", 1): 10,
+    ("allreduce/200x460KiB", 2): 8,
+    ("allreduce/64x64KiB", 2): 15,
+    ("allreduce/100x1KiB", 2): 60,
+    ("allreduce/1x4B", 2): 25,
+    ("join", 2): 200,
+    ("broadcast/100x1KiB", 2): 40,
+    ("broadcast/200x460KiB", 2): 1.2,
 }
+THREADED_WORKLOADS = ("mnist-cnn-elastic", "resnet50")
+THREAD_TARGET = 1.6
+THREAD_PAIRS = 7  # of launches, in each round
+MEMORY_TARGET_MB = 800
 
 
-class Launch(NamedTuple):
-    contender: str
-    command: list[object]
-    variables: dict[str, str]
+class Comparison(NamedTuple):
+    case: str
+    ranks: int
+    ms: float
+    rival: str
+    rival_ms: float
+    target: Optional[float]
+    floor_ms: Optional[float] = None
+
+    def cells(self) -> list[str]:
+        ratio = self.rival_ms / self.ms
+        target = "" if self.target is None else f"{self.target:g}, {verdict(ratio >= self.target)}"
+        floor = ["", ""] if self.floor_ms is None else [figure(self.floor_ms), f"{self.floor_ms / self.ms:.0%}"]
+        times = [figure(self.ms), self.rival, figure(self.rival_ms)]
+        return [self.case, str(self.ranks), *times, figure(ratio), target, *floor]
 
 
-def launches(peers: Path, work: str, ranks: int) -> Iterator[Launch]:
-    ours: list[object] = ["mpirun", "-n", ranks, PROGRAM]
-    horovod: list[object] = [peers / "horovod/bin/mpirun", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", ranks]
-    horovod.append(peers / "horovod/bin/python")
-    if work == "collectives":
-        for operation in ("allreduce", "broadcast"):
-            yield Launch("gradgauge", [*ours, "bench", operation, "--tensors", TENSOR_LISTS, "--json"], {})
-        yield Launch("gradgauge", [*ours, "bench", "join", "--benchmark_filter=latency", "--json"], {})
-        horovod.append(HERE / "horovod_collectives.py")
+def verdict(holds: bool) -> str:
+    return "met" if holds else "**missed**"
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def milliseconds(row: dict[str, Any]) -> float:
+    """For one iteration, or for 1,000 images where the two sides' iterations differ."""
+    return float(1e6 / row["images_per_s"] if "images_per_s" in row else row["ms"])
+
+
+def compare(launches: Iterable[Launch], ranks: int, rounds: int) -> Iterator[Comparison]:
+    """Each contender counts with its median over its launches, and the fastest is the rival."""
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for launch in list(launches) * rounds:
+        for row in launch.run().rows:
+            print(f"{row['case']} on {ranks}, {launch.contender}: {figure(milliseconds(row))} ms", file=sys.stderr)
+            times[row["case"]][launch.contender].append(milliseconds(row))
+    for case, contenders in times.items():
+        medians = {contender: statistics.median(samples) for contender, samples in contenders.items()}
+        ours = medians.pop(OURS)
+        rival = min(medians, key=medians.__getitem__)
+        yield Comparison(case, ranks, ours, rival, medians[rival], TARGETS.get((case, ranks)))
+
+
+def floor_ms(programs: Programs, workload: str, ranks: int) -> float:
+    parts = programs.floor(workload).run().rows[0]
+    exchange = programs.ours(mpirun(ranks), "bench", "allreduce", "--tensors", workload)
+    parts["exchange_ms"] = exchange.run().rows[0]["ms"] if ranks > 1 else 0
+    print(f"{workload} on {ranks}, floor: {parts}", file=sys.stderr)
+    return float(parts["arithmetic_ms"] + parts["optimizer_ms"] + parts["exchange_ms"])
+
+
+def comparisons(programs: Programs, work: str, rank_counts: list[int], rounds: int) -> Iterator[Comparison]:
+    if work == "pipeline":
+        yield from compare(programs.pipeline(), 1, rounds)
+    elif work == "threads":
+        for workload in THREADED_WORKLOADS:
+            one = programs.training([], workload, "--threads", 1)._replace(contender="gradgauge, 1 thread")
+            for found in compare([one, programs.training([], workload, "--threads", 2)], 1, rounds * THREAD_PAIRS):
+                yield found._replace(case=f"{workload}, 2 threads", target=THREAD_TARGET)
+    elif work == "collectives":
+        for ranks in rank_counts:
+            yield from compare(programs.collectives(ranks), ranks, rounds) if ranks > 1 else ()
     else:
-        yield Launch("gradgauge", [*ours, "train", work, "--steps", STEPS[work], "--json"], {})
-        torchrun = [peers / "torch/bin/torchrun", "--master-addr", "127.0.0.1", "--nproc-per-node", ranks]
-        yield Launch("PyTorch DDP", [*torchrun, HERE / "torch_ddp.py", work, STEPS[work]], {})
-        horovod += [HERE / "horovod_tf.py", work, STEPS[work]]
-    for cycle_time in CYCLE_TIMES:
-        yield Launch(f"Horovod, cycle {cycle_time} ms", horovod, {"HOROVOD_CYCLE_TIME": cycle_time})
+        for ranks in rank_counts:
+            for found in compare(programs.steps(work, ranks), ranks, rounds):
+                yield found._replace(floor_ms=floor_ms(programs, work, ranks))
 
 
-def milliseconds_by_case(launch: Launch) -> dict[str, float]:
-    command = ["timeout", "900", *map(str, launch.command)]
-    variables = {**os.environ, **ENVIRONMENT, **launch.variables}
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} ended with {done.returncode}:\n{done.stderr}")
-    rows = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return {row["case"]: row["ms"] for row in rows}
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number above 0")
+    return int(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path, help="the folder that ./setup filled")
-    parser.add_argument("--work", nargs="+", choices=[*STEPS, "collectives"], default=[*STEPS, "collectives"])
-    parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=1, help="each setting's median over the rounds counts")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=WORK)
+    parser.add_argument("--ranks", nargs="+", type=count, default=[2, 1])
+    parser.add_argument("--rounds", type=count, default=1, help="each setting's median over the rounds counts")
+    parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build", help="gradgauge's build folder")
+    parser.add_argument("--data", type=Path, help="MNIST's folder, as for gradgauge train")
     options = parser.parse_args()
+    programs = Programs(options.build.resolve(), options.peers.resolve(), options.data)
+    for needed, remedy in [
+        (programs.build / "gradgauge", "build the project"),
+        (programs.build / "step_floor", "build the project"),
+        (programs.peers / "horovod/bin/python", "run benchmarks/peers/setup"),
+        (programs.peers / "torch/bin/torchrun", "run benchmarks/peers/setup"),
+    ]:
+        if not needed.exists():
+            parser.error(f"there is no {needed}: {remedy}")
 
-    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for work in options.work * options.rounds:
-        for launch in launches(options.peers.resolve(), work, options.ranks):
-            for case, ms in milliseconds_by_case(launch).items():
-                print(f"{case}, {launch.contender}: {ms:.4g} ms", file=sys.stderr)
-                times[case][launch.contender].append(ms)
-
-    print("| Case | gradgauge, ms | Fastest peer | Its ms | Ratio |\n|---|---|---|---|---|")
-    for case, contenders in times.items():
-        medians = {contender: statistics.median(samples) for contender, samples in contenders.items()}
-        ours = medians.pop("gradgauge")
-        peer = min(medians, key=medians.__getitem__)
-        print(f"| {case} | {ours:.4g} | {peer} | {medians[peer]:.4g} | {medians[peer] / ours:.1f} |")
+    headings = ["Case", "Ranks", "gradgauge, ms", "Against", "Its ms", "Ratio", "Target", "Floor, ms", "Floor's share"]
+    print_row(headings)
+    print("|---" * len(headings) + "|")
+    for work in options.work:
+        for found in comparisons(programs, work, options.ranks, options.rounds) if work != "memory" else ():
+            print_row(found.cells())
+    if "memory" in options.work:
+        ranks = max(options.ranks)
+        megabytes = programs.training(mpirun(ranks), "resnet50").run().peak_bytes / 1e6
+        target = f"under {MEMORY_TARGET_MB}, {verdict(megabytes < MEMORY_TARGET_MB)}"
+        print(f"\nresnet50's largest rank of {ranks} peaks at {megabytes:.0f} MB. Target: {target}.")
 
 
 if __name__ == "__main__":
