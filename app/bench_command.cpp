@@ -10,7 +10,9 @@
 #include "app/bench_runner_options.hpp"
 #include "app/bench_sweep_options.hpp"
 #include "app/bench_tables.hpp"
+#include "app/horovod_variables.hpp"
 #include "app/launched_command.hpp"
+#include "app/timeline_file.hpp"
 #include "benchmarks/nodes.hpp"
 #include "benchmarks/pipeline.hpp"
 #include "benchmarks/runner.hpp"
@@ -74,6 +76,7 @@ class BenchCommand final : public LaunchedCommand {
     add_launch_options();
     limit_to(collectives | tables | nodes | pipeline);
     particular_options_.at("json").uses &= ~tables;
+    timeline_file_.add_option(options_);
     runner_.add_google_benchmark_flags(options_);
     limit_to(collectives | nodes | pipeline);
   }
@@ -82,6 +85,7 @@ class BenchCommand final : public LaunchedCommand {
     const Use use = is_pipeline() ? pipeline : is_nodes() ? nodes : sweep_.table() ? tables : collectives;
     for (const auto& [name, particular] : particular_options_) {
       if ((particular.uses & use) != 0 || options_.find(name).get() == particular.usual) continue;
+      if (horovod_variable_for(*this, name)) continue;  // a site may set it for every job
       throw bad_input("{} does not apply to {}", name, use == tables ? "a --table" : name_of(operation_.value()));
     }
     runner_.resolved(prints_json());
@@ -118,7 +122,7 @@ class BenchCommand final : public LaunchedCommand {
     options_.add("rounds", nodes_.rounds, as_integer(0, 1000), "nodes: the most partners that a node meets");
     options_.add("link-bytes", nodes_.message_bytes, as_bytes(), "nodes: the sizes of the messages between partners");
     options_.add("compute-flop", nodes_.flop, as_real(least_compute_flop, most_compute_flop),
-                 "nodes: the arithmetic of one sample; by default 1.2e10 for each thread, or 4e12 for a GPU");
+                 "nodes: the arithmetic of one sample; by default 2e10 for each thread, or 4e12 for a GPU");
     options_.add("turns", nodes_.takes_turns, as_switch(),
                  "nodes: let the ranks of one machine work one after the other; by default where they share CPUs");
   }
@@ -167,7 +171,7 @@ class BenchCommand final : public LaunchedCommand {
       cases = expand_sweep(sweep, group.size());
     });
     if (const std::optional<PeerTool> tool = sweep_.table()) return print_table(*tool, group, device, cases);
-    time_cases(group, device, cases);
+    time_cases(group, device, std::move(cases));
   }
 
   // Only rank 0 has the record.
@@ -216,7 +220,7 @@ class BenchCommand final : public LaunchedCommand {
     run_with_data_service(world, device, settings, [&](Group& group, const std::unique_ptr<BatchSource>& source) {
       std::vector<CaseSpec> cases = local_cases(group);
       cases.push_back(service_pipeline_case(settings, group.rank(), *source));
-      time_cases(group, device, cases);
+      time_cases(group, device, std::move(cases));
     });
   }
 
@@ -234,8 +238,18 @@ class BenchCommand final : public LaunchedCommand {
     return local_pipeline_cases(service_, counts);
   }
 
-  void time_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases) {
+  void time_cases(Group& group, Device& device, std::vector<CaseSpec> cases) {
+    if (!measures()) return report_cases(group, device, cases, nullptr);
+    timeline_file_.trace(group, device, [&](Timeline* timeline) {
+      if (timeline != nullptr) timeline->pause(true);
+      for (CaseSpec& spec : cases) spec.engine.timeline = timeline;
+      report_cases(group, device, cases, timeline);
+    });
+  }
+
+  void report_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases, Timeline* timeline) {
     RunnerOptions runner = runner_.resolved(prints_json());
+    runner.timeline = timeline;
     runner.context.insert({{"ranks", std::to_string(group.size())},
                            {"nodes", std::to_string(group.placement().nodes)},
                            {"mpi", mpi_library_version()}});
@@ -258,6 +272,7 @@ class BenchCommand final : public LaunchedCommand {
   NodeSweep nodes_;
   BenchSweepOptions sweep_;
   BenchRunnerOptions runner_;
+  TimelineFile timeline_file_;
 };
 
 }  // namespace

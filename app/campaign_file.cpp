@@ -59,7 +59,7 @@ void require_option(const YamlNode& key, const OptionTable& options) {
 void take_option(const YamlEntry& given, const OptionTable& options, Case& entry) {
   require_option(given.key, options);
   const Option& option = options.find(given.key.text());
-  if (option.name == "out" || option.name == "benchmark_out" || option.name == "log") {
+  if (option.name == "out" || option.name == "benchmark_out" || option.name == "log" || option.name == "timeline") {
     throw given.key.error(option.name + ": every launch would write this one file. Results go to the output folder");
   }
   if (option.name == "config") throw given.key.error("config: it cannot be swept, or name another config");

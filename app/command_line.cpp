@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/horovod_variables.hpp"
 #include "app/provenance.hpp"
 
 namespace gradgauge {
@@ -61,6 +62,9 @@ std::unique_ptr<Command> parse_command_line(const std::vector<std::string>& argu
   }
   const CLI::App& chosen = *parser.get_subcommands().front();
   auto command = make_command(chosen.get_name());
+  for (const Option& option : command->options().all()) {
+    if (!option.is_positional() && chosen.count("--" + option.name) == 0) apply_horovod_variable(*command, option.name);
+  }
   apply(chosen, command->options());
   command->validate();
   return command;

@@ -18,7 +18,8 @@ class Experiment {
   virtual void run() = 0;
   virtual void check() = 0;
 
-  virtual bool takes_part() const { return true; }  // otherwise this rank's time counts as 0
+  virtual bool takes_part() const { return true; }     // otherwise this rank's time counts as 0
+  virtual int fewest_iterations() const { return 6; }  // the fewest that give a median a 95% interval
 
   virtual const std::string& name() const = 0;
   virtual BenchCase describe() const = 0;  // the case's record with its sizes filled in

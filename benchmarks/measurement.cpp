@@ -9,7 +9,6 @@
 namespace gradgauge {
 namespace {
 
-constexpr double fewest_iterations = 6;  // the fewest that give a median a 95% interval
 constexpr double most_iterations = 1e6;
 constexpr std::int64_t traced_iterations = 20;  // of a case, so that a timeline has room for the later ones
 
@@ -54,7 +53,8 @@ std::int64_t warm_up(Group& group, Experiment& trial, const Duration& duration) 
     each = seconds / static_cast<double>(batch);
     spent += seconds;
   }
-  return duration.iterations.value_or(std::clamp(duration.seconds / each, fewest_iterations, most_iterations));
+  return duration.iterations.value_or(
+      std::clamp<double>(duration.seconds / each, trial.fewest_iterations(), most_iterations));
 }
 
 BenchCase measure(Group& group, Experiment& trial, std::int64_t iterations, Timeline* timeline) {

@@ -63,6 +63,7 @@ class ComputeExperiment final : public NodeExperiment {
     device_.synchronize(Stream::compute);
   }
 
+  int fewest_iterations() const override { return 9; }  // with fewer, one disturbed sample bounds the interval
   void lead_in() override { turns_.await_own(); }
 
   void run() override {

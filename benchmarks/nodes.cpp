@@ -12,7 +12,7 @@ namespace gradgauge {
 namespace {
 
 // A sample must outlast the time slices of whatever else runs on a node, or its median would not show the loss.
-constexpr double usual_flop_per_thread = 1.2e10;
+constexpr double usual_flop_per_thread = 2e10;
 constexpr double usual_flop_per_gpu = 4e12;
 
 CaseSpec start_node_case(const std::string& subject, const Device& device, bool takes_turns) {

@@ -82,7 +82,7 @@ void Reducer::prepare_buckets() {
   std::vector<PackedTensor> entries;
   for (const Bucket& bucket : plan_.buckets) {
     BucketState& state = buckets_.emplace_back();
-    state.filled = device.make_event();
+    if (!device.info().is_host) state.filled = device.make_event();
     state.description = name_tensors(specs_, bucket.tensors);
     if (Timeline* timeline = engine_.timeline()) {
       state.label =
@@ -120,7 +120,7 @@ void Reducer::ready(std::size_t handle) {
   }
   BucketState& bucket = buckets_[plan_.bucket_of[handle]];
   if (--bucket.missing > 0) return;
-  bucket.filled->record(Stream::compute);
+  if (bucket.filled) bucket.filled->record(Stream::compute);
 
   const std::size_t before = full_buckets_;
   while (full_buckets_ < buckets_.size() && buckets_[full_buckets_].missing == 0) ++full_buckets_;
@@ -176,7 +176,7 @@ void Reducer::run_task(std::size_t task) {
     round_ = engine_.open_round(intent_);
     return;
   }
-  if (submitted_one_by_one_) buckets_[bucket].filled->hold(Stream::exchange);
+  if (submitted_one_by_one_ && buckets_[bucket].filled) buckets_[bucket].filled->hold(Stream::exchange);
   exchange(bucket, round_, false);
 }
 

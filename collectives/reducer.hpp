@@ -53,8 +53,8 @@ class Reducer {
   friend class Engine;
 
   struct BucketState {
-    std::size_t missing = 0;  // tensors not yet ready in this round
-    std::unique_ptr<Event> filled;
+    std::size_t missing = 0;        // tensors not yet ready in this round
+    std::unique_ptr<Event> filled;  // null on a host, whose work is done when it is submitted
     PackTable table;
     std::size_t packed_count = 0;
     std::string description;  // for the watchdog

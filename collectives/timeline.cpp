@@ -5,14 +5,19 @@
 namespace gradgauge {
 
 Timeline::Timeline(Group& group, Device& device, std::size_t capacity)
-    : capacity_(capacity), device_origin_(device.make_event()), queued_(device.info().is_host ? 1 : 1024) {
+    : capacity_(capacity),
+      is_host_(device.info().is_host),
+      device_origin_(device.make_event()),
+      queued_(is_host_ ? 1 : 1024) {
   for (Row& row : rows_) row.spans.reserve(capacity);
   for (QueuedBucket& bucket : queued_) bucket = {device.make_event(), device.make_event()};
   device.synchronize(Stream::compute);
   group.barrier();
-  device_origin_->record(Stream::compute);
-  device_origin_->synchronize();
-  host_origin_ = now();
+  for (int attempt = 0; attempt < 2; ++attempt) {  // the first is slow, which would set the two clocks apart
+    device_origin_->record(Stream::compute);
+    device_origin_->synchronize();
+    host_origin_ = now();
+  }
 }
 
 Timeline::Label Timeline::label(const std::string& text) {
@@ -35,11 +40,17 @@ void Timeline::begin_bucket(Label label, std::int64_t round) {
   QueuedBucket& bucket = queued_[buckets_ended_ % queued_.size()];
   bucket.label = label;
   bucket.round = round;
-  bucket.start->record(Stream::exchange);
+  if (is_host_) {
+    bucket.host_start = now();
+  } else {
+    bucket.start->record(Stream::exchange);
+  }
 }
 
 void Timeline::end_bucket() {
-  if (!paused_) queued_[buckets_ended_++ % queued_.size()].end->record(Stream::exchange);
+  if (paused_) return;
+  if (is_host_) return add(Track::buckets, queued_[0].label, queued_[0].host_start, now(), queued_[0].round);
+  queued_[buckets_ended_++ % queued_.size()].end->record(Stream::exchange);
 }
 
 void Timeline::finish() {

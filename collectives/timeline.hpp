@@ -61,12 +61,14 @@ class Timeline {
     std::unique_ptr<Event> end;
     Label label = 0;
     std::int64_t round = 0;
+    double host_start = 0;
   };
 
   void keep(Track track, const Span& span);
   void read_oldest_bucket();
 
   const std::size_t capacity_;
+  const bool is_host_;
   std::array<Row, EnumNames<Track>::names.size()> rows_;
   std::map<std::string, Label> labels_;
   std::vector<std::string> texts_;

@@ -1,6 +1,7 @@
 #include "kernels/cpu/host_sum.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 // Highway compiles the plain loops below once for each instruction set, and picks one at run time.
@@ -24,13 +25,13 @@ HWY_INLINE T plus(T a, T b) {
 
 // Works in blocks that stay in the first-level cache, so each source is read once and each target written once.
 template <class T>
-void sum_as(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count,
-            double divisor) {
+void sum_as(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t start,
+            std::size_t count, double divisor) {
   using Wide = Arithmetic<T>;
   constexpr std::size_t block = 1024 / sizeof(Wide);
   const auto wide_divisor = static_cast<Wide>(divisor);
   HWY_ALIGN Wide sums[block];
-  for (std::size_t first = 0; first < count; first += block) {
+  for (std::size_t first = start; first < count; first += block) {
     const std::size_t length = std::min(block, count - first);
     const T* in = reinterpret_cast<const T*>(sources[0]) + first;
     if (sources.size() == 1) {
@@ -53,6 +54,26 @@ void sum_as(std::span<std::byte* const> sources, std::span<std::byte* const> tar
   }
 }
 
+// The same for f32 in registers, but for the last part of a cache line. Returns how many elements it has done.
+std::size_t sum_whole_lines(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count,
+                            float divisor) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  constexpr std::size_t line = 64 / sizeof(float);
+  const hn::CappedTag<float, line> tag;
+  int exponent = 0;
+  const bool has_exact_inverse = std::frexp(divisor, &exponent) == 0.5F;
+  const auto scale = hn::Set(tag, has_exact_inverse ? 1 / divisor : divisor);
+  const auto at = [](std::byte* values, std::size_t index) { return reinterpret_cast<float*>(values) + index; };
+  const std::size_t end = count / line * line;
+  for (std::size_t i = 0; i < end; i += hn::Lanes(tag)) {
+    auto sum = hn::LoadU(tag, at(sources[0], i));
+    for (std::byte* source : sources.subspan(1)) sum = hn::Add(sum, hn::LoadU(tag, at(source, i)));
+    sum = has_exact_inverse ? hn::Mul(sum, scale) : hn::Div(sum, scale);
+    for (std::byte* target : targets) hn::StoreU(sum, tag, at(target, i));
+  }
+  return end;
+}
+
 template <class From, class To>
 void convert_as(const std::byte* from, std::byte* to, std::size_t count) {
   const From* HWY_RESTRICT in = reinterpret_cast<const From*>(from);
@@ -64,7 +85,10 @@ void convert_as(const std::byte* from, std::byte* to, std::size_t count) {
 
 void sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
          double divisor) {
-  with_type(type, [&]<class T>(T) { sum_as<T>(sources, targets, count, divisor); });
+  constexpr std::size_t most_streams = 4;  // that a core follows at once; more arenas go block by block
+  const bool is_direct = type == DType::f32 && std::max(sources.size(), targets.size()) <= most_streams;
+  const std::size_t done = is_direct ? sum_whole_lines(sources, targets, count, static_cast<float>(divisor)) : 0;
+  with_type(type, [&]<class T>(T) { sum_as<T>(sources, targets, done, count, divisor); });
 }
 
 void convert(Elements from, Elements to) {

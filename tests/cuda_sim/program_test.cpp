@@ -31,6 +31,7 @@ const std::vector<ShortRun> benchmarks{
     {"allreduce", "bench allreduce --tensors 5x6KiB --fusion off,packed,inplace --threshold 16KiB --dtype f32,bf16"},
     {"broadcast", "bench broadcast --max-bytes 64KiB --size-factor 16"},
     {"join", "bench join --tensors 3x6KiB --threshold 8KiB --drain-steps 3"},
+    {"nodes", "bench nodes --compute-flop 1e5 --link-bytes 4KiB --rounds 2"},
 };
 
 constexpr std::array schedules{"eager", "compute-first", "communication-first"};

@@ -1,4 +1,5 @@
-// bench nodes, the pretend backward pass, and the tables of other tools.
+// bench nodes, the pretend backward pass, and what other tools' users expect: tables, variables and traces.
+#include <map>
 #include <sstream>
 
 #include "tests/program/program_support.hpp"
@@ -9,6 +10,8 @@ namespace {
 using Nodes = ProgramTest;
 using Backward = ProgramTest;
 using Tables = ProgramTest;
+using Horovod = ProgramTest;
+using Traces = ProgramTest;
 using Words = std::vector<std::string>;
 
 const std::string small_nodes = "bench nodes --compute-flop 1e7 --link-bytes 8,64K -n 3 -w 0";
@@ -126,6 +129,62 @@ TEST_F(Tables, AWrongResultGetsNoRow) {
   EXPECT_TRUE(mentions(outcome.out, {"Out of bounds values : 1 FAILED"}));
   expect_refusal(run(0, "bench allreduce --table osu --tensors vgg16"), {"tensors does not apply to a --table"});
   expect_refusal(run(0, "bench allreduce -g 8"), {"a rank has one GPU"});
+}
+
+TEST_F(Horovod, VariablesAreDefaultsAndAreRecorded) {
+  const std::string launch =
+      "HOROVOD_FUSION_THRESHOLD=2048 HOROVOD_STALL_CHECK_TIME_SECONDS=70 HOROVOD_STALL_SHUTDOWN_TIME_SECONDS=0 "
+      "HOROVOD_TIMELINE=t.json " +
+      program() + " bench ";
+  const std::string list = "allreduce --tensors 4x1KiB -n 1 --json";
+  EXPECT_EQ(results_of(shell(launch + list + " --stall-warning 80 --out a.h5", folder.path())).at(0)["buckets"], 2);
+  const gradgauge::Run saved = read_run(folder / "a.h5");
+  EXPECT_EQ(saved.options.at("stall-warning"), "80");
+  EXPECT_EQ(saved.options.at("stall-limit"), "0");
+  EXPECT_EQ(saved.environment.at("HOROVOD_FUSION_THRESHOLD"), "2048");
+  EXPECT_TRUE(std::filesystem::exists(folder / "t.json"));
+  EXPECT_EQ(shell(launch + "nodes --compute-flop 1e5 -n 1", folder.path()).status, 0);  // it has no threshold
+
+  const std::string bad = "HOROVOD_FUSION_THRESHOLD=lots " + program() + " bench " + list;
+  expect_refusal(shell(bad, folder.path()), {"HOROVOD_FUSION_THRESHOLD", "'lots'"});
+  EXPECT_EQ(results_of(shell(bad + " --threshold 0", folder.path())).at(0)["buckets"], 4);
+}
+
+using SpansByName = std::map<std::string, std::vector<nlohmann::json>>;
+
+SpansByName spans_of(const Path& file, int rank) {
+  const auto trace = nlohmann::json::parse(read_text(file));
+  SpansByName spans;
+  for (const auto& event : trace["traceEvents"]) {
+    if (event["ph"] == "X" && event["pid"] == rank) spans[event["name"]].push_back(event);
+  }
+  return spans;
+}
+
+bool lies_within(const nlohmann::json& inner, const nlohmann::json& outer) {
+  const auto end = [](const nlohmann::json& span) { return span["ts"].get<double>() + span["dur"].get<double>(); };
+  return inner["ts"] >= outer["ts"] && end(inner) <= end(outer) + 0.002;
+}
+
+TEST_F(Traces, HoldEachRanksBucketsWithinItsFirstIterations) {
+  write_file(folder / "m.yaml", "- {name: 'a\"\\', shape: 256}\n- {name: b, shape: 256}");
+  ASSERT_EQ(run(2, "bench allreduce --tensors m.yaml --fusion off -n 25 --timeline t.json").status, 0);
+  for (const int rank : {0, 1}) {
+    SpansByName spans = spans_of(folder / "t.json", rank);
+    const auto& iterations = spans["allreduce/m/algorithm:auto/fusion:off"];
+    ASSERT_EQ(iterations.size(), 20U);
+    for (const char* name : {"header", "bucket 0: 1 KiB, tensor 'a\"\\'", "bucket 1: 1 KiB, tensor 'b'"}) {
+      ASSERT_EQ(spans[name].size(), 20U) << name;
+      for (std::size_t i = 0; i < 20; ++i) EXPECT_TRUE(lies_within(spans[name][i], iterations[i])) << name;
+    }
+  }
+  expect_refusal(run(0, "bench join --timeline m.yaml"), {"never overwritten"});
+}
+
+TEST_F(Traces, AreBounded) {
+  const Outcome outcome = run(0, "bench allreduce --tensors 3300x4B --fusion off -n 20 --timeline t.json");
+  EXPECT_TRUE(mentions(outcome.err, {"first 65536 spans", "lacks up to 464"}));
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), "\"bucket "), 65536U);
 }
 
 }  // namespace
