@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "analysis/export.hpp"
 #include "analysis/json.hpp"
 #include "analysis/render.hpp"
 #include "analysis/sections.hpp"
@@ -13,12 +14,12 @@
 
 namespace gradgauge {
 
-enum class ReportFormat { html, text, json, gbench };
+enum class ReportFormat { html, text, json, gbench, csv, extrap };
 
 template <>
 struct EnumNames<ReportFormat> {
   static constexpr std::string_view what = "format";
-  static constexpr std::array<std::string_view, 4> names{"html", "text", "json", "gbench"};
+  static constexpr std::array<std::string_view, 6> names{"html", "text", "json", "gbench", "csv", "extrap"};
 };
 
 namespace {
@@ -109,6 +110,11 @@ class ReportCommand : public Command {
       case ReportFormat::gbench:
         warn_of_wrong_results(study);
         deliver("gbench.json", gbench_json(study));
+        break;
+      case ReportFormat::csv: deliver("report.csv", study_csv(study)); break;
+      case ReportFormat::extrap:
+        warn_of_wrong_results(study);
+        deliver("extrap.jsonl", study_extrap(study, warn));
         break;
     }
     return ExitCode::done;
