@@ -1,6 +1,6 @@
 gradgauge_library(app
   PUBLIC gradgauge::training gradgauge::benchmarks gradgauge::analysis gradgauge::slurm
-  PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
+  PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json)
 # Nothing here is timed, and the parsers are slow to optimise.
 target_compile_options(gradgauge_app PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(gradgauge_app PRIVATE

@@ -6,6 +6,7 @@
 
 #include "app/command.hpp"
 #include "app/yaml.hpp"
+#include "data/mnist.hpp"
 #include "slurm/time_limit.hpp"
 
 namespace gradgauge {
@@ -82,6 +83,7 @@ void take_option(const YamlEntry& given, const OptionTable& options, Case& entry
     entry.arguments.push_back(fmt::format("--{}{}", option.name, option.get() == "on" ? "" : "=false"));
   }
   if (option.name == "root") entry.root = std::stoi(option.get());
+  if (option.name == "global-batch") entry.global_batch = std::stoi(option.get());
   if (option.name == "data-workers") entry.data_workers = std::stoi(option.get());
   if (option.name == "data-threads") {
     std::istringstream counts(option.get());  // a list, for bench
@@ -129,7 +131,24 @@ std::vector<Entries> sweep_points(const Entries& swept) {
   return points;
 }
 
-void read_case(const YamlNode& map, Case common, std::vector<Case>& cases) {
+// Only a warning: the compute nodes may see a file system that this machine does not.
+void look_for_data(const YamlNode& map, const OptionTable& options, std::vector<std::string>& warnings) {
+  const std::string data = options.find("data").get();
+  try {
+    if (options.find("WORKLOAD").get().starts_with("mnist")) {
+      find_mnist(data.empty() ? std::nullopt : std::optional<Path>(data));
+    } else if (std::error_code unreadable; !data.empty() && !std::filesystem::exists(data, unreadable)) {
+      throw bad_input("{} does not exist", data);
+    }
+  } catch (const Error& error) {
+    const std::string warning =
+        fmt::format("{}: this case will fail unless the compute nodes have its data: {}", map.where(), error.what());
+    if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
+  }
+}
+
+void read_case(const YamlNode& map, Case common, Campaign& campaign) {
+  std::vector<Case>& cases = campaign.cases;
   if (map.find("bench").has_value() == map.find("train").has_value()) {
     for (const YamlEntry& given : map.entries()) {
       const std::string near = suggestion(given.key.text(), std::span(case_keys).first(2));
@@ -160,6 +179,8 @@ void read_case(const YamlNode& map, Case common, std::vector<Case>& cases) {
     }
     map.blame([&] { command->validate(); });
     if (subject.text() == "mnist-replicated") entry.replicas = std::stoi(options.find("replicas").get());
+    if (subject.text() == "resnet50") entry.least_batch = 2;
+    if (command_name == "train") look_for_data(map, options, campaign.warnings);
     if (cases.size() == max_launches) throw map.error(fmt::format("this is over the limit of {} jobs", max_launches));
     cases.push_back(std::move(entry));
   }
@@ -176,7 +197,7 @@ Campaign read_campaign(const Path& file) {
   Case common;
   read_extent(root, common);
   const YamlNode cases = root.at("cases");
-  for (const YamlNode& map : cases.items()) read_case(map, common, campaign.cases);
+  for (const YamlNode& map : cases.items()) read_case(map, common, campaign);
   if (campaign.cases.empty()) throw cases.error("the campaign has no cases");
   return campaign;
 }

@@ -31,7 +31,9 @@ class RunCommand : public Command {
     options_.add_flag("local", local_, "Run here with mpirun, one launch after another; a node count is a rank count");
     options_.add_flag("dry-run", dry_run_, "Check the campaign and show its jobs and node-hours; write nothing");
     options_.add_flag("wait", wait_, "Wait for the jobs, print the report's summary, and fail if any launch did");
-    options_.add("out", out_, as_path("DIR"), "A new or empty folder for all output [results/CAMPAIGN-TIME]");
+    options_.add("out", out_, as_path("DIR"),
+                 "The folder for all output [results/CAMPAIGN-TIME]. In that of an earlier run, only what failed or "
+                 "is missing runs");
   }
 
   ExitCode run(const std::vector<std::string>&) override {
@@ -40,6 +42,7 @@ class RunCommand : public Command {
     if (site.program.empty()) site.program = std::filesystem::read_symlink("/proc/self/exe");
     CampaignRun jobs(campaign, std::move(site), local_ ? Launcher::local : Launcher::slurm,
                      out_.empty() ? default_folder(campaign.name) : out_);
+    for (const std::string& warning : campaign.warnings) fmt::print(stderr, "gradgauge: warning: {}\n", warning);
     if (dry_run_) {
       jobs.print_plan();
       return ExitCode::done;

@@ -41,24 +41,44 @@ DataNodes data_nodes_of(const Case& entry, const Site& site) {
   return {nodes, entry.data_workers, (entry.data_workers + nodes - 1) / nodes, entry.data_threads};
 }
 
+bool times_pipeline(const Case& entry) { return entry.arguments.size() >= 2 && entry.arguments[1] == "pipeline"; }
+
+// Outside the output folder, its name keeps two runs of one campaign apart.
+Path snapshots_of(const Case& entry, const std::string& launch, const OutputFolder& folder) {
+  if (entry.snapshots.empty()) return {};
+  return (entry.snapshots.is_absolute() ? entry.snapshots / folder.root.filename() : entry.snapshots) / launch;
+}
+
+void check_ranks(const Case& entry, const LaunchJob& launch) {
+  if (entry.root >= launch.ranks()) {
+    throw bad_input("{}: root: the job {} has no rank {}", entry.origin, launch.name, entry.root);
+  }
+  const std::int64_t sharers = std::int64_t{launch.ranks()} * entry.replicas;
+  if (entry.global_batch > 0 &&
+      (entry.global_batch % sharers != 0 || entry.global_batch / sharers < entry.least_batch)) {
+    throw bad_input("{}: global-batch: the {} ranks of the job {} cannot share {} equally, with at least {} each",
+                    entry.origin, sharers, launch.name, entry.global_batch, entry.least_batch);
+  }
+}
+
 std::vector<std::string> arguments_of(const Case& entry, const std::string& launch, const Site& site,
                                       const OutputFolder& folder) {
   std::vector<std::string> arguments = entry.arguments;
   arguments.push_back(fmt::format("--threads={}", entry.threads.value_or(site.threads_per_rank)));
-  const bool can_use_gpus = entry.arguments.size() < 2 || entry.arguments[1] != "pipeline";
-  if (!entry.device.empty() || (site.gpus_per_node > 0 && can_use_gpus)) {
+  if (!entry.device.empty() || (site.gpus_per_node > 0 && !times_pipeline(entry))) {
     arguments.push_back("--device=" + (entry.device.empty() ? "cuda" : entry.device));
   }
-  if (!entry.snapshots.empty()) {
-    // Outside the output folder, its name keeps two runs of one campaign apart.
-    const Path parent = entry.snapshots.is_absolute() ? entry.snapshots / folder.root.filename() : entry.snapshots;
-    arguments.push_back("--snapshots=" + (parent / launch).string());
-  }
+  if (!entry.snapshots.empty()) arguments.push_back("--snapshots=" + snapshots_of(entry, launch, folder).string());
   arguments.push_back("--out=" + OutputFolder::run_file(launch).string());
   return arguments;
 }
 
 }  // namespace
+
+OutputFolder OutputFolder::at(const Path& folder) {
+  const Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(folder));
+  return {path.has_filename() ? path : path.parent_path()};
+}
 
 std::string name_part(std::string_view text) {
   std::string part;
@@ -85,10 +105,10 @@ std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launch
          .cpus_per_rank = std::max(site.cpus_per_rank, entry.replicas * entry.threads.value_or(site.threads_per_rank)),
          .seconds = entry.seconds,
          .arguments = arguments_of(entry, name, site, folder),
-         .data = data_nodes_of(entry, site)});
-    if (entry.root >= launches.back().ranks()) {
-      throw bad_input("{}: root: the job {} has no rank {}", entry.origin, name, entry.root);
-    }
+         .data = data_nodes_of(entry, site),
+         .on_cpus = times_pipeline(entry) || entry.device == "cpu",
+         .snapshots = snapshots_of(entry, name, folder)});
+    check_ranks(entry, launches.back());
   };
   int rounds = 0;
   for (const Case& entry : campaign.cases) rounds = std::max(rounds, entry.launches);

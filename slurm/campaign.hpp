@@ -27,6 +27,9 @@ struct Case {
   int data_threads = 1;
   int replicas = 1;  // threads of a rank that each have `threads` of their own
 
+  int global_batch = 0;  // among the arguments too. Every launch's ranks must share it equally
+  int least_batch = 1;   // of a rank
+
   int root = 0;  // a rank that the arguments name, and that every launch must have
   std::vector<int> nodes{1};
   std::vector<int> ranks_per_node;  // empty for the site's
@@ -37,6 +40,7 @@ struct Case {
 struct Campaign {
   std::string name;
   std::vector<Case> cases;
+  std::vector<std::string> warnings;  // of what this machine lacks, and the compute nodes may have
 };
 
 enum class Launcher { slurm, local };
@@ -44,6 +48,8 @@ enum class Launcher { slurm, local };
 // Where a campaign's files go. All but `root` are relative to it.
 struct OutputFolder {
   Path root;  // absolute
+
+  static OutputFolder at(const Path& folder);
 
   static Path script(const std::string& job, Launcher launcher) {
     return Path("jobs") / (job + (launcher == Launcher::slurm ? ".sbatch" : ".sh"));
@@ -69,6 +75,8 @@ struct LaunchJob {
   std::int64_t seconds = 0;
   std::vector<std::string> arguments;
   DataNodes data;
+  bool on_cpus = false;  // it has no use for a site's GPUs
+  Path snapshots;        // its own folder of them, if it has one
 
   int ranks() const { return nodes * ranks_per_node; }
   int all_ranks() const { return ranks() + data.workers; }

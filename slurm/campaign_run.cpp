@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
+#include <sstream>
 
 #include "core/clock.hpp"
 #include "slurm/job_script.hpp"
@@ -21,14 +22,28 @@ void say(const std::string& line) {
   std::fflush(stdout);
 }
 
-Path absolute_folder(const Path& folder) {
-  const Path path = fs::weakly_canonical(fs::absolute(folder));
-  return path.has_filename() ? path : path.parent_path();
+Error folder_in_use(const OutputFolder& folder) {
+  return bad_input(
+      "{} exists, and is neither empty nor a campaign's folder. Results are never overwritten: choose another with "
+      "--out",
+      folder.root.string());
 }
 
-Error folder_in_use(const OutputFolder& folder) {
-  return bad_input("{} exists and is not an empty folder. Results are never overwritten: choose another with --out",
-                   folder.root.string());
+std::string planned_in_words(const PlannedJob& job) {
+  return fmt::format("{} (nodes: {}, ranks: {})", job.command, job.nodes, job.ranks);
+}
+
+// The copy that an earlier run made stays, under a number, if it differs.
+void keep_copy(const Path& source, const Path& copy) {
+  const auto contents_of = [](const Path& file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); };
+  const std::string contents = contents_of(source);
+  if (fs::exists(copy)) {
+    if (contents_of(copy) == contents) return;
+    int number = 1;
+    while (fs::exists(fmt::format("{}.{}", copy.string(), number))) ++number;
+    fs::rename(copy, fmt::format("{}.{}", copy.string(), number));
+  }
+  write_file(copy, contents);
 }
 
 void run_script(const std::string& job, const OutputFolder& folder) {
@@ -42,10 +57,15 @@ void run_script(const std::string& job, const OutputFolder& folder) {
 CampaignRun::CampaignRun(const Campaign& campaign, Site site, Launcher launcher, const Path& folder)
     : site_(std::move(site)),
       launcher_(launcher),
-      folder_{absolute_folder(folder)},
+      folder_(OutputFolder::at(folder)),
       launches_(expand(campaign, site_, launcher_, folder_)) {
   const Path& root = folder_.root;
-  if (fs::exists(root) && !(fs::is_directory(root) && fs::is_empty(root))) throw folder_in_use(folder_);
+  for (const LaunchJob& launch : launches_) plan_.push_back(planned(launch, launcher_));
+  if (has_plan(folder_)) {
+    take_over_folder();
+  } else if (fs::exists(root) && !(fs::is_directory(root) && fs::is_empty(root))) {
+    throw folder_in_use(folder_);
+  }
   if (launcher_ == Launcher::slurm) {
     // The largest first: if the partition or a quota is too small for them, nothing is submitted.
     std::stable_sort(launches_.begin(), launches_.end(), [](const LaunchJob& left, const LaunchJob& right) {
@@ -54,7 +74,58 @@ CampaignRun::CampaignRun(const Campaign& campaign, Site site, Launcher launcher,
   }
 }
 
+void CampaignRun::take_over_folder() {
+  is_rerun_ = true;
+  lock_.emplace(folder_);
+  const CampaignStatus status = read_campaign_status(folder_, false);
+  if (status.launches.front().plan.launcher != plan_.front().launcher) {
+    throw bad_input("{} holds a campaign that ran {} --local. Run it the same way, or choose another --out",
+                    folder_.root.string(), launcher_ == Launcher::slurm ? "with" : "without");
+  }
+  if (!status.queue_problem.empty()) {
+    throw Error(ExitCode::stalled, status.queue_problem + "\nSome jobs may still be queued, so nothing was submitted.");
+  }
+  std::size_t done = 0;
+  for (const JobStatus& job : status.launches) {
+    const std::string& name = job.plan.name;
+    if (job.stage == JobStage::failed) failed_before_[name] = job;
+    if (job.stage != JobStage::done && !job.is_under_way()) continue;
+    const auto wanted = std::find_if(plan_.begin(), plan_.end(), [&](const auto& one) { return one.name == name; });
+    if (wanted == plan_.end()) {
+      plan_.push_back(job.plan);  // the campaign has dropped it, but its result stays
+    } else if (*wanted != job.plan) {
+      throw bad_input(
+          "the job {} is {} as\n  {}\nbut the campaign now asks for\n  {}\nResults are never overwritten: "
+          "give the case another name, or choose another --out",
+          name, name_of(job.stage), planned_in_words(job.plan), planned_in_words(*wanted));
+    }
+    std::erase_if(launches_, [&](const LaunchJob& launch) { return launch.name == name; });
+    if (job.is_under_way()) under_way_.push_back(job.in_slurm);
+    if (job.stage == JobStage::done) ++done;
+  }
+  standing_ = fmt::format("Launches in {}: {} done, {} queued or running, {} to start.", folder_.root.string(), done,
+                          under_way_.size(), launches_.size());
+  const bool report_is_stale = status.report.stage != JobStage::done || !under_way_.empty();
+  needs_report_ = !launches_.empty() || (report_is_stale && !status.report.is_under_way());
+  if (status.report.is_under_way()) under_way_.push_back(status.report.in_slurm);
+  submitted_ = read_submitted(folder_);
+}
+
+// A launch that resumes keeps its snapshots, and a run file that was cut short, unless they cannot be trusted.
+void CampaignRun::clear_way_for(const LaunchJob& launch) const {
+  const auto found = failed_before_.find(launch.name);
+  if (found == failed_before_.end()) return;
+  const Verdict& verdict = found->second.verdict;
+  const bool goes_on = std::count(launch.arguments.begin(), launch.arguments.end(), "--resume") > 0 &&
+                       verdict.code != ExitCode::wrong_result && found->second.plan == planned(launch, launcher_);
+  std::vector<Path> leftovers;
+  if (!goes_on || verdict.code != ExitCode::stalled) leftovers.push_back(OutputFolder::run_file(launch.name));
+  if (!goes_on && !launch.snapshots.empty()) leftovers.push_back(launch.snapshots);
+  set_try_aside(folder_, launch.name, verdict.reason, leftovers);
+}
+
 void CampaignRun::print_plan() const {
+  if (is_rerun_) say(standing_ + "\n");
   std::size_t width = std::string_view(report_job).size();
   for (const LaunchJob& launch : launches_) width = std::max(width, launch.name.size());
   const auto row = [&](const std::string& job, const auto& nodes, const auto& ranks, const std::string& limit,
@@ -66,18 +137,17 @@ void CampaignRun::print_plan() const {
     const int nodes = launcher_ == Launcher::slurm ? launch.all_nodes() : 1;
     const double hours = node_hours(nodes, launch.seconds);
     total += hours;
-    std::string command;
-    for (const std::string& word : launch.arguments) command.append(command.empty() ? "" : " ") += shell_quoted(word);
-    row(launch.name, nodes, launch.all_ranks(), time_limit_text(launch.seconds), fmt::format("{:.2f}", hours), command);
+    row(launch.name, nodes, launch.all_ranks(), time_limit_text(launch.seconds), fmt::format("{:.2f}", hours),
+        shell_line(launch.arguments));
   };
   row("job", "nodes", "ranks", "limit", "node-hours", "command");
   for (const LaunchJob& launch : launches_) job_row(launch);
-  job_row({.name = report_job, .seconds = report_seconds, .arguments = {"report", "runs"}});
-  say(fmt::format("\n{} jobs, at most {:.2f} node-hours. Nothing was written or submitted.", launches_.size() + 1,
-                  total));
+  if (needs_report_) job_row({.name = report_job, .seconds = report_seconds, .arguments = {"report", "runs"}});
+  say(fmt::format("\n{} jobs, at most {:.2f} node-hours. Nothing was written or submitted.",
+                  launches_.size() + (needs_report_ ? 1 : 0), total));
 }
 
-void CampaignRun::write_scripts(const std::map<std::string, Path>& sources) {
+void CampaignRun::make_folder() {
   made_root_ = !fs::exists(folder_.root);
   require_writable_folder(folder_.root);
   for (const char* name : {"jobs", "logs", "runs"}) {
@@ -85,68 +155,97 @@ void CampaignRun::write_scripts(const std::map<std::string, Path>& sources) {
     if (!fs::create_directory(folder_.root / name)) throw folder_in_use(folder_);
     written_.emplace_back(name);
   }
+  lock_.emplace(folder_);
+}
+
+void CampaignRun::write_scripts(const std::map<std::string, Path>& sources) {
+  is_rerun_ ? say(standing_) : make_folder();
   for (const auto& [name, source] : sources) {
     if (!fs::is_regular_file(source)) continue;  // a pipe can be read only once
-    fs::copy_file(source, folder_.root / name);
+    keep_copy(source, folder_.root / name);
     written_.emplace_back(name);
   }
   const auto write = [&](const std::string& job, const std::string& text) {
     write_file(folder_.root / OutputFolder::script(job, launcher_), text);
   };
-  for (const LaunchJob& launch : launches_) write(launch.name, launch_script(launch, site_, launcher_, folder_));
-  write(report_job, report_script(site_, launcher_, folder_));
+  Site without_gpus = site_;
+  without_gpus.gpus_per_node = 0;
+  for (const LaunchJob& launch : launches_) {
+    clear_way_for(launch);
+    write(launch.name, launch_script(launch, launch.on_cpus ? without_gpus : site_, launcher_, folder_));
+  }
+  if (needs_report_) {
+    write(report_job, report_script(site_, launcher_, folder_));
+    fs::remove(folder_.root / OutputFolder::log(report_job));  // conclude() prints it
+  }
+  write_plan(folder_, plan_);
+  written_.emplace_back("plan.tsv");
 }
 
 void CampaignRun::run_locally() {
-  say(fmt::format("Running on this machine. Logs: {}", (folder_.root / "logs").string()));
+  awaited_ = launches_.size();
+  if (!launches_.empty()) say(fmt::format("Running on this machine. Logs: {}", (folder_.root / "logs").string()));
   for (const LaunchJob& launch : launches_) {
     const double start = now();
     run_script(launch.name, folder_);
     record_end(launch.name, "", fmt::format("{:.0f} s", now() - start));
   }
-  run_script(report_job, folder_);
+  if (needs_report_) run_script(report_job, folder_);
   conclude();
 }
 
 void CampaignRun::enqueue(const std::string& job, const std::vector<QueuedJob>& after) {
   queued_.push_back(submit(job, after, site_, folder_));
   say(fmt::format("Submitted {} as job {}", job, queued_.back().id));
-  std::string table = "id\tjob\n";
-  for (const QueuedJob& queued : queued_) table += fmt::format("{}\t{}\n", queued.id, queued.name);
-  write_file(folder_.root / "submitted.tsv", table);
+  submitted_.push_back(queued_.back());
+  write_submitted(folder_, submitted_);
 }
 
 void CampaignRun::submit_all() {
   try {
     for (const LaunchJob& launch : launches_) {
-      const bool follows = site_.one_at_a_time && !queued_.empty();
-      enqueue(launch.name, follows ? std::vector{queued_.back()} : std::vector<QueuedJob>{});
+      const std::vector<QueuedJob> ahead = queued_.empty() ? under_way_ : std::vector{queued_.back()};
+      enqueue(launch.name, site_.one_at_a_time ? ahead : std::vector<QueuedJob>{});
     }
-    enqueue(report_job, queued_);
+    if (needs_report_) enqueue(report_job, in_queue());
   } catch (const Error& error) {
     if (queued_.empty()) {
+      lock_.reset();
+      if (is_rerun_) written_.clear();
       for (const Path& name : written_) fs::remove_all(folder_.root / name);
       if (made_root_) fs::remove(folder_.root);
       throw bad_input("{}\nNothing was submitted.", error.what());
     }
     throw bad_input(
-        "{}\n{} of {} jobs were submitted and stay in the queue, with no report behind them. {} lists them. "
-        "To cancel them:\n  {}",
-        error.what(), queued_.size(), launches_.size() + 1, (folder_.root / "submitted.tsv").string(),
+        "{}\n{} of {} jobs were submitted and stay in the queue, with no report behind them. To submit the rest, run "
+        "this "
+        "again with --out {}. To cancel them:\n  {}",
+        error.what(), queued_.size(), launches_.size() + 1, shell_quoted(folder_.root.string()),
         cancel_command(queued_));
   }
-  say(fmt::format("The report will be {}\nTo cancel: {}", (folder_.root / "report.html").string(),
-                  cancel_command(queued_)));
+  lock_.reset();
+  const std::string page = (folder_.root / "report.html").string();
+  if (in_queue().empty()) return say("Nothing is left to submit. The report is " + page);
+  say(fmt::format("The report will be {}\nTo follow: gradgauge status {}\nTo cancel: {}", page,
+                  shell_quoted(folder_.root.string()), cancel_command(in_queue())));
+}
+
+std::vector<QueuedJob> CampaignRun::in_queue() const {
+  std::vector<QueuedJob> jobs = under_way_;
+  jobs.insert(jobs.end(), queued_.begin(), queued_.end());
+  return jobs;
 }
 
 void CampaignRun::wait() {
+  if (in_queue().empty()) return conclude();
   say("Waiting. Ctrl-C leaves the jobs in the queue.");
   // Judged only once all have ended: a network file system can show a login node an old copy of a fresh file.
   std::vector<std::pair<QueuedJob, std::string>> ends;
-  wait_for(queued_, [&](const QueuedJob& job, const std::string& state) {
+  wait_for(in_queue(), [&](const QueuedJob& job, const std::string& state) {
     say(fmt::format("Job {} ({}) has left the queue", job.id, job.name));
     if (job.name != report_job) ends.emplace_back(job, state);
   });
+  awaited_ = ends.size();
   for (const auto& [job, state] : ends) record_end(job.name, state, "job " + job.id);
   conclude();
 }
@@ -154,7 +253,7 @@ void CampaignRun::wait() {
 void CampaignRun::record_end(const std::string& job, const std::string& state, const std::string& detail) {
   const Verdict verdict = judge(job, state, folder_);
   const bool is_done = verdict.code == ExitCode::done;
-  say(fmt::format("[{}/{}] {}: {} ({})", ++ended_, launches_.size(), job, is_done ? "done" : "FAILED", detail));
+  say(fmt::format("[{}/{}] {}: {} ({})", ++ended_, awaited_, job, is_done ? "done" : "FAILED", detail));
   code_ = gravest(code_, verdict.code);
   if (is_done) return;
   failures_.push_back(
@@ -163,14 +262,14 @@ void CampaignRun::record_end(const std::string& job, const std::string& state, c
 
 void CampaignRun::conclude() const {
   const Path log = folder_.root / OutputFolder::log(report_job);
-  const bool has_page = fs::exists(folder_.root / "report.html");
+  const bool has_page = report_is_current(folder_);
   if (has_page) {
     say("");
     std::ifstream lines(log);
     for (std::string line; std::getline(lines, line);) say(line);
   }
   if (!failures_.empty()) {
-    std::string message = fmt::format("{} of {} launches failed:", failures_.size(), launches_.size());
+    std::string message = fmt::format("{} of {} launches failed:", failures_.size(), awaited_);
     for (const std::string& failure : failures_) message += "\n  " + failure;
     throw Error(code_, message);
   }

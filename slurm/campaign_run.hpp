@@ -2,11 +2,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/error.hpp"
 #include "slurm/campaign.hpp"
+#include "slurm/campaign_status.hpp"
+#include "slurm/folder_lock.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/site.hpp"
 
@@ -14,7 +17,8 @@ namespace gradgauge {
 
 class CampaignRun {
  public:
-  // Writes nothing. Throws if the campaign cannot be expanded, or if the folder is in use.
+  // Writes nothing. In the folder of an earlier run, only the launches that failed or are missing are left to do.
+  // Throws if the campaign cannot be expanded, or if the folder holds anything else.
   CampaignRun(const Campaign& campaign, Site site, Launcher launcher, const Path& folder);
 
   void print_plan() const;
@@ -25,24 +29,37 @@ class CampaignRun {
   // The launches one after another, then the report. Throws at the end if any of them failed.
   void run_locally();
 
-  // Queues the launches, and the report behind them. If Slurm takes none, the output folder is emptied again.
+  // Queues the launches, and the report behind them. If Slurm takes none, a new output folder is emptied again.
   void submit_all();
 
   // After submit_all(). Throws at the end if any job failed.
   void wait();
 
  private:
+  void take_over_folder();
+  void make_folder();
+  void clear_way_for(const LaunchJob& launch) const;
   void enqueue(const std::string& job, const std::vector<QueuedJob>& after);
+  std::vector<QueuedJob> in_queue() const;
   void record_end(const std::string& job, const std::string& state, const std::string& detail);
   void conclude() const;
 
   Site site_;
   Launcher launcher_;
   OutputFolder folder_;
-  std::vector<LaunchJob> launches_;
+  std::vector<LaunchJob> launches_;  // those to start
+  std::vector<PlannedJob> plan_;     // all
+  std::optional<FolderLock> lock_;
+  bool is_rerun_ = false;
+  std::string standing_;  // of a rerun, in words
+  std::map<std::string, JobStatus> failed_before_;
+  std::vector<QueuedJob> submitted_;  // ever
+  std::vector<QueuedJob> under_way_;  // since an earlier run
+  bool needs_report_ = true;
   bool made_root_ = false;
   std::vector<Path> written_;  // in the output folder, by write_scripts()
   std::vector<QueuedJob> queued_;
+  std::size_t awaited_ = 0;  // launches
   std::size_t ended_ = 0;
   std::vector<std::string> failures_;
   ExitCode code_ = ExitCode::done;

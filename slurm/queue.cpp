@@ -25,11 +25,28 @@ std::string ids_of(const std::vector<QueuedJob>& jobs, const char* separator) {
 }
 
 std::string cluster_option(const std::vector<QueuedJob>& jobs) {
-  return jobs.front().cluster.empty() ? "" : " --clusters=" + shell_quoted(jobs.front().cluster);
+  return jobs.empty() || jobs.back().cluster.empty() ? "" : " --clusters=" + shell_quoted(jobs.back().cluster);
 }
 
-// sbatch answers ID or ID;CLUSTER, on a line among any notices of the site's.
-std::optional<QueuedJob> find_job(const std::string& name, const std::string& answer) {
+// A user's SQUEUE_ variables could filter the jobs out, which would look like their end.
+// %A is the plain id, also of a heterogeneous job, whose %i is 12+0.
+std::string squeue_command(std::string_view format, const std::vector<QueuedJob>& jobs) {
+  return fmt::format(
+      "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS; "
+      "squeue --noheader --all --states=all --sort=i --format='%A {}'{}",
+      format, cluster_option(jobs));
+}
+
+std::map<std::string, std::string> states_by_id(const std::string& answer) {
+  std::map<std::string, std::string> states;
+  std::istringstream lines(answer);
+  for (std::string id, state; lines >> id && std::getline(lines >> std::ws, state);) states[id] = state;
+  return states;
+}
+
+}  // namespace
+
+std::optional<QueuedJob> job_in_answer(const std::string& name, const std::string& answer) {
   std::optional<QueuedJob> job;
   std::istringstream lines(answer);
   for (std::string line; std::getline(lines, line);) {
@@ -47,15 +64,6 @@ bool has_ended(const std::string& state) {
   return std::find(final_states.begin(), final_states.end(), state) != final_states.end();
 }
 
-std::map<std::string, std::string> states_by_id(const std::string& answer) {
-  std::map<std::string, std::string> states;
-  std::istringstream lines(answer);
-  for (std::string id, state; lines >> id && std::getline(lines >> std::ws, state);) states[id] = state;
-  return states;
-}
-
-}  // namespace
-
 QueuedJob submit(const std::string& job, const std::vector<QueuedJob>& after, const Site& site,
                  const OutputFolder& folder) {
   // A user's SBATCH_ variables would win over the script's lines.
@@ -68,9 +76,31 @@ QueuedJob submit(const std::string& job, const std::vector<QueuedJob>& after, co
   const Path script = OutputFolder::script(job, Launcher::slurm);
   const ShellResult answer = run_shell(command + " " + shell_quoted((folder.root / script).string()));
   if (answer.status == 127) throw bad_input("sbatch was not found. To run on this machine, add --local");
-  const auto queued = find_job(job, answer.output);
+  const auto queued = job_in_answer(job, answer.output);
   if (answer.status != 0 || !queued) throw bad_input("Slurm refused the job {}:\n{}", job, answer.output);
   return *queued;
+}
+
+// Slurm uses an id again after a while, so a job is told by its working folder.
+std::vector<ListedJob> jobs_working_in(const OutputFolder& folder, const std::vector<QueuedJob>& submitted) {
+  const ShellResult answer = run_shell(squeue_command("%T %j|%r|%Z", submitted));
+  if (answer.status != 0) throw Error(ExitCode::stalled, "squeue does not answer: " + answer.output);
+  const std::string root = folder.root.string();
+  const std::string ending = "|" + root.substr(0, root.find('\n'));
+  std::vector<ListedJob> jobs;
+  std::istringstream lines(answer.output);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.ends_with(ending)) continue;
+    ListedJob& listed = jobs.emplace_back();
+    std::istringstream fields(line);
+    std::getline(fields >> listed.job.id >> listed.state >> std::ws, listed.job.name, '|');
+    std::getline(fields, listed.reason, '|');
+    if (!submitted.empty()) listed.job.cluster = submitted.back().cluster;
+    for (const QueuedJob& job : submitted) {
+      if (job.id == listed.job.id) listed.job = job;  // a site's sbatch lines may have renamed it
+    }
+  }
+  return jobs;
 }
 
 std::string cancel_command(const std::vector<QueuedJob>& jobs) {
@@ -79,19 +109,15 @@ std::string cancel_command(const std::vector<QueuedJob>& jobs) {
 
 void wait_for(const std::vector<QueuedJob>& jobs,
               const std::function<void(const QueuedJob&, const std::string& state)>& ended) {
-  // A user's SQUEUE_ variables could filter the jobs out, which would look like their end.
-  // %A is the plain id, also of a heterogeneous job, whose %i is 12+0.
-  const std::string command = fmt::format(
-      "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS; "
-      "squeue --noheader --all --states=all --format='%A %T'{} --jobs={}",
-      cluster_option(jobs), ids_of(jobs, ","));
+  const std::string command = squeue_command("%T", jobs) + " --jobs=" + ids_of(jobs, ",");
   std::vector<QueuedJob> waiting = jobs;
   const double start = now();
   for (double answered = start; !waiting.empty();) {
     // Quick for a short campaign, and light on the controller for a long one.
     std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp((now() - start) / 30, 0.5, 60.0)));
     const ShellResult answer = run_shell(command);
-    if (answer.status != 0) {
+    // Asked for a single job, squeue fails once Slurm has forgotten it.
+    if (answer.status != 0 && answer.output.find("Invalid job id") == std::string::npos) {
       if (answer.status != 127 && now() - answered < longest_silence_seconds) continue;
       throw Error(ExitCode::stalled, "squeue does not answer. The jobs are left in the queue:\n" + answer.output);
     }

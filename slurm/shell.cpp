@@ -21,6 +21,12 @@ std::string shell_quoted(std::string_view text) {
   return quoted + "'";
 }
 
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line.append(line.empty() ? "" : " ") += shell_quoted(word);
+  return line;
+}
+
 ShellResult run_shell(const std::string& command) {
   FILE* pipe = ::popen(("exec </dev/null 2>&1; " + command).c_str(), "r");
   if (pipe == nullptr) throw bad_input("cannot start a shell: {}", std::strerror(errno));

@@ -2,11 +2,14 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradgauge {
 
 // `text` as one word of a shell command, quoted only where it has to be.
 std::string shell_quoted(std::string_view text);
+
+std::string shell_line(const std::vector<std::string>& words);  // each quoted so, with spaces between
 
 struct ShellResult {
   int status = 0;      // 127 when the command was not found; 128 + n for signal n

@@ -1,2 +1,3 @@
-gradgauge_test(campaign SOURCES yaml_test.cpp jobs_test.cpp run_command_test.cpp LINKS gradgauge::app)
+gradgauge_test(campaign SOURCES yaml_test.cpp jobs_test.cpp run_command_test.cpp rerun_test.cpp
+  LINKS gradgauge::app)
 add_dependencies(campaign_test gradgauge)

@@ -1,43 +1,12 @@
 // Campaign files, and `gradgauge run` on this machine or against a stand-in for Slurm.
-#include "app/campaign_file.hpp"
 #include "app/site_file.hpp"
 #include "store/run_file.hpp"
-#include "tests/support/support.hpp"
+#include "tests/campaign/campaign_fixture.hpp"
 
 namespace gradgauge::testing {
 namespace {
 
 using Texts = std::vector<std::string>;
-
-class Campaigns : public ::testing::Test {
- protected:
-  Campaign read(const std::string& text) const {
-    write_file(folder / "c.yaml", text);
-    return read_campaign(folder / "c.yaml");
-  }
-  ::testing::AssertionResult refused(const std::string& text, std::initializer_list<std::string> parts) const {
-    return fails_with([&] { read(text); }, parts);
-  }
-  void stand_in(const std::string& tool, const std::string& code) const {
-    create_directory(folder / "bin");
-    write_file(folder / "bin" / tool, "#!/bin/bash\n" + code + "\n");
-    permissions(folder / "bin" / tool, std::filesystem::perms::owner_all);
-  }
-  // Numbers its jobs from 1, records its arguments, and refuses the job with this number.
-  void sbatch_refusing(int number) const {
-    stand_in("sbatch", fmt::format(R"(echo "$*" >>calls; id=$(wc -l <calls)
-      ((id != {})) || {{ echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1; }}
-      echo 'sbatch: 3 days of maintenance' >&2; echo $id)",
-                                   number));
-  }
-  Outcome run(const std::string& campaign, const std::string& options) const {
-    write_file(folder / "c.yaml", campaign);
-    return shell(fmt::format("PATH=$PWD/bin:$PATH {} run c.yaml {}", program(), options), folder.path());
-  }
-
-  ScratchFolder folder;
-  const std::string two_joins = "nodes: [1, 2]\ncases: [{bench: join, benchmark_min_time: 0.001}]\n";
-};
 
 TEST_F(Campaigns, CasesInheritOverrideAndSweep) {
   write_file(folder / "train.yaml", "seed: 7\nbatch: 64\nthreads: 3\n");
@@ -112,6 +81,27 @@ TEST_F(Campaigns, ADryRunShowsTheCostAndWritesNothing) {
   EXPECT_EQ(shell("ls -A", folder.path()).out, "c.yaml\n");
 }
 
+TEST_F(Campaigns, MissingDataIsWarnedOfOnceBeforeAnythingRuns) {
+  const Outcome outcome = run(R"(cases:
+  - {train: mnist-mlp, data: absent, sweep: {batch: [8, 16]}}
+  - {train: wide-deep, data: clicks.h5}
+  - {train: wide-deep, name: generated}
+)",
+                              "--dry-run");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(occurrences(outcome.err, "warning"), 2U);
+  EXPECT_TRUE(mentions(outcome.err, {"c.yaml:2:", folder / "absent", "c.yaml:3:", "clicks.h5 does not exist"}));
+}
+
+TEST_F(Campaigns, OnlyJobsThatUseGpusAskForThem) {
+  sbatch_refusing(0);
+  write_file(folder / "site.yaml", "gpus-per-node: 4");
+  const std::string cases = "cases: [{bench: pipeline}, {bench: join, device: cpu}, {bench: allreduce}]";
+  ASSERT_EQ(run(cases, "--site site.yaml --out out").status, 0);
+  EXPECT_EQ(shell("grep -l -e --gpu *", folder / "out/jobs").out, "allreduce-n1-1.sbatch\n");
+  EXPECT_TRUE(mentions(read_text(folder / "out/jobs/pipeline-n1-1.sbatch"), {"--ntasks-per-node=4"}));
+}
+
 TEST_F(Campaigns, TheReportIsQueuedBehindAllLaunches) {
   sbatch_refusing(0);
   const Outcome outcome = run(two_joins, "--out out");
@@ -121,9 +111,9 @@ TEST_F(Campaigns, TheReportIsQueuedBehindAllLaunches) {
   EXPECT_EQ(occurrences(read_text(folder / "calls"), "--dependency"), 1U);
   EXPECT_TRUE(mentions(read_text(folder / "calls"), {"--dependency=afterany:1:2 "}));
 
-  const Outcome again = run(two_joins, "--out out");
-  EXPECT_EQ(again.status, 2);
-  EXPECT_TRUE(mentions(again.err, {"never overwritten"}));
+  const Outcome elsewhere = run(two_joins, "--out bin");
+  EXPECT_EQ(elsewhere.status, 2);
+  EXPECT_TRUE(mentions(elsewhere.err, {"never overwritten"}));
   EXPECT_EQ(occurrences(read_text(folder / "calls"), "\n"), 3U);
 }
 
