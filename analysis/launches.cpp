@@ -82,6 +82,8 @@ Launch summarise_launch(std::string file, const Run& run) {
                 .failure = run.failure,
                 .run_marks = {run.marks.begin(), run.marks.end()},
                 .provenance = run.provenance,
+                .options = run.options,
+                .environment = run.environment,
                 .warnings = run.warnings};
   launch.system.cluster = launch.origin("slurm_cluster");
   launch.system.build = joined({launch.origin("version"), launch.origin("commit")});

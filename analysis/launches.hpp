@@ -30,6 +30,8 @@ struct Launch {
   Marks marks;      // of all its results
   Marks run_marks;  // those that say what kind of run it was, such as "simulated"
   TextMap provenance;
+  TextMap options;
+  TextMap environment;
   std::vector<std::string> warnings;
   std::vector<std::string> hosts;  // in the order of the ranks, each once
   std::vector<Layout> layouts;     // one for each generation

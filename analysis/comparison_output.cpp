@@ -1,0 +1,237 @@
+// A comparison as text, as JSON and as JUnit XML.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/comparison.hpp"
+#include "analysis/render.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr std::size_t most_named_cases = 10;
+constexpr std::size_t most_named_values = 6;
+
+std::string change_in_percent(double ratio) {
+  return ratio > 1000 ? "over +99900%" : fmt::format("{:+.1f}%", 100 * (ratio - 1));
+}
+
+std::string change_range(const ComparedCase& compared) {
+  if (!compared.interval) return "";
+  return change_in_percent((*compared.interval)[0]) + " to " + change_in_percent((*compared.interval)[1]);
+}
+
+std::string remark_on(const ComparedCase& compared) {
+  const bool is_open = compared.verdict == CaseVerdict::inconclusive && compared.interval;
+  if (!is_open) return compared.reason;
+  return compared.launches_needed ? fmt::format("needs about {} launches a side", *compared.launches_needed)
+                                  : "needs over 100 launches a side";
+}
+
+// slower: +30.1% (+24.0% to +36.5%), from 1.00 ms to 1.30 ms
+std::string outcome_in_words(const ComparedCase& compared) {
+  std::string figures;
+  if (compared.ratio) {
+    figures = fmt::format("{}{}, from {} to {}", change_in_percent(compared.ratio->value()),
+                          compared.interval ? " (" + change_range(compared) + ")" : "",
+                          duration(compared.ratio->base_seconds), duration(compared.ratio->new_seconds));
+  }
+  return fmt::format("{}: {}{}", name_of(compared.verdict), joined({figures, remark_on(compared)}, "; "),
+                     bracketed(compared.marks));
+}
+
+std::string some_values(std::vector<std::string> values) {
+  if (values.size() <= most_named_values) return values.empty() ? "(none)" : joined(values);
+  const std::size_t more = values.size() - most_named_values;
+  values.resize(most_named_values);
+  return fmt::format("{} and {} more", joined(values), more);
+}
+
+std::string change_in_words(const SetupChange& change) {
+  return some_values(change.before) + " -> " + some_values(change.after);
+}
+
+std::string comparison_headline(const Comparison& comparison) {
+  std::vector<std::string> counts;
+  for (std::size_t index = 0; index < EnumNames<CaseVerdict>::names.size(); ++index) {
+    const auto verdict = static_cast<CaseVerdict>(index);
+    if (const std::size_t count = comparison.count(verdict))
+      counts.push_back(fmt::format("{} {}", count, name_of(verdict)));
+  }
+  const std::size_t worse = comparison.count(CaseVerdict::slower) + comparison.count(CaseVerdict::missing) +
+                            comparison.count(CaseVerdict::failed);
+  const char* answer = worse > 0                                         ? "Regression"
+                       : comparison.count(CaseVerdict::inconclusive) > 0 ? "No regression shown, but not ruled out"
+                                                                         : "No regression";
+  return fmt::format("{}. Of {}: {}.", answer, counted(comparison.cases.size(), "case"), joined(counts));
+}
+
+// Those that fail, then the inconclusive ones that look slower; of each, the largest changes first.
+void name_worst_cases(const Comparison& comparison, Section& section) {
+  const auto ratio_of = [](const ComparedCase& compared) { return compared.ratio ? compared.ratio->value() : 1.0; };
+  std::vector<const ComparedCase*> worst;
+  for (const ComparedCase& compared : comparison.cases) {
+    const bool is_suspect =
+        compared.verdict == CaseVerdict::inconclusive && ratio_of(compared) > 1 + comparison.rules.tolerance;
+    if (compared.fails || is_suspect) worst.push_back(&compared);
+  }
+  const auto gravity = [&](const ComparedCase* compared) {
+    return std::pair(compared->verdict != CaseVerdict::inconclusive, ratio_of(*compared));
+  };
+  std::stable_sort(worst.begin(), worst.end(), [&](const auto* a, const auto* b) { return gravity(a) > gravity(b); });
+  for (std::size_t index = 0; index < std::min(worst.size(), most_named_cases); ++index) {
+    const ComparedCase& compared = *worst[index];
+    section.warn(fmt::format("{}, {}: {}", compared.label, describe(compared.layout), outcome_in_words(compared)));
+  }
+  if (worst.size() > most_named_cases)
+    section.warn(fmt::format("The table has {} more.", worst.size() - most_named_cases));
+}
+
+ReportTable table_of_compared_cases(const Comparison& comparison) {
+  ReportTable table{"Time of an iteration or a step",
+                    {{"case", text_column},
+                     {"ranks"},
+                     {"nodes"},
+                     {"launches"},
+                     {"BASE"},
+                     {"NEW"},
+                     {"change"},
+                     {"interval"},
+                     {"spread"},
+                     {"verdict", text_column},
+                     {"remark", text_column},
+                     {"marks", Column::Kind::marks}}};
+  for (const ComparedCase& compared : comparison.cases) {
+    const std::optional<TimeRatio>& ratio = compared.ratio;
+    const Layout& layout = compared.layout;
+    table.rows.push_back(
+        {compared.label, layout.ranks_per_node.size() > 1 ? uneven_layout(layout) : std::to_string(layout.ranks),
+         std::to_string(layout.nodes), fmt::format("{}, {}", compared.base_launches, compared.new_launches),
+         ratio ? duration(ratio->base_seconds) : "", ratio ? duration(ratio->new_seconds) : "",
+         ratio ? change_in_percent(ratio->value()) : "", change_range(compared),
+         ratio && compared.interval ? percent(ratio->spread) : "", std::string(name_of(compared.verdict)),
+         remark_on(compared), listed(compared.marks)});
+  }
+  return table;
+}
+
+// XML 1.0 has no way to write most control characters, nor U+FFFE and U+FFFF.
+std::string xml_safe(const std::string& text) {
+  std::string safe = printable(text);
+  for (const auto& [from, to] : {std::pair("&", "&amp;"),
+                                 {"<", "&lt;"},
+                                 {">", "&gt;"},
+                                 {"\"", "&quot;"},
+                                 {"\xEF\xBF\xBE", "\uFFFD"},
+                                 {"\xEF\xBF\xBF", "\uFFFD"}}) {
+    safe = replace_all(std::move(safe), from, to);
+  }
+  return safe;
+}
+
+nlohmann::ordered_json json_of_compared_case(const ComparedCase& compared) {
+  nlohmann::ordered_json object{{"case", compared.case_name},
+                                {"name", compared.name},
+                                {"settings", compared.settings},
+                                {"ranks", compared.layout.ranks},
+                                {"nodes", compared.layout.nodes},
+                                {"verdict", name_of(compared.verdict)},
+                                {"fails", compared.fails},
+                                {"reason", compared.reason},
+                                {"marks", compared.marks},
+                                {"base_launches", compared.base_launches},
+                                {"new_launches", compared.new_launches}};
+  for (const char* field : {"base_ms", "new_ms", "ratio", "interval", "spread", "launches_needed"})
+    object[field] = nullptr;
+  if (compared.ratio) {
+    object["base_ms"] = compared.ratio->base_seconds * 1e3;
+    object["new_ms"] = compared.ratio->new_seconds * 1e3;
+    object["ratio"] = compared.ratio->value();
+    if (compared.interval) object["spread"] = compared.ratio->spread;
+  }
+  if (compared.interval) object["interval"] = *compared.interval;
+  if (compared.launches_needed) object["launches_needed"] = *compared.launches_needed;
+  return object;
+}
+
+}  // namespace
+
+std::string comparison_text(const Comparison& comparison) {
+  Section section;
+  section.note(comparison_headline(comparison));
+  name_worst_cases(comparison, section);
+  for (const std::string& warning : comparison.warnings) section.warn(warning);
+  const auto lacks_repeats = [](const ComparedCase& compared) { return compared.ratio && !compared.interval; };
+  if (std::any_of(comparison.cases.begin(), comparison.cases.end(), lacks_repeats)) {
+    section.note(
+        "One launch a side cannot tell a change from the scatter between launches. Repeat them (in a campaign, "
+        "'launches: 5'), or state that scatter with --spread.");
+  }
+
+  ReportTable changes{"What changed", {{"kind", text_column}, {"what", text_column}, {"BASE -> NEW", text_column}}};
+  for (const SetupChange& change : comparison.changes) {
+    changes.rows.push_back({change.kind, change.what, change_in_words(change)});
+  }
+  if (changes.rows.empty()) section.note("The files record no change in software, hardware or settings.");
+  section.add(std::move(changes));
+  section.add(table_of_compared_cases(comparison));
+  if (comparison.tested > 0) {
+    section.note(fmt::format("Each launch is one sample. Confidence is {:g}% for {} together, and the tolerance {:g}%.",
+                             100 * comparison.rules.confidence, counted(comparison.tested, "interval"),
+                             100 * comparison.rules.tolerance));
+  }
+  return render_text(section);
+}
+
+std::string comparison_json(const Comparison& comparison) {
+  nlohmann::ordered_json root{{"format", "gradgauge-comparison"},
+                              {"format_version", 1},
+                              {"fails", comparison.fails()},
+                              {"summary", comparison_headline(comparison)},
+                              {"tolerance", comparison.rules.tolerance},
+                              {"confidence", comparison.rules.confidence},
+                              {"base_launches", comparison.base_launches},
+                              {"new_launches", comparison.new_launches},
+                              {"warnings", comparison.warnings}};
+  for (const char* list : {"changes", "cases"}) root[list] = nlohmann::ordered_json::array();
+  for (const SetupChange& change : comparison.changes) {
+    root["changes"].push_back(
+        {{"kind", change.kind}, {"what", change.what}, {"base", change.before}, {"new", change.after}});
+  }
+  for (const ComparedCase& compared : comparison.cases) root["cases"].push_back(json_of_compared_case(compared));
+  return root.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+}
+
+std::string comparison_junit(const Comparison& comparison) {
+  std::string body = "    <properties>\n";
+  for (const SetupChange& change : comparison.changes) {
+    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", xml_safe(change.what),
+                        xml_safe(change_in_words(change)));
+  }
+  body += "    </properties>\n";
+  std::size_t failures = 0;
+  std::size_t skipped = 0;
+  for (const ComparedCase& compared : comparison.cases) {
+    const std::string words = xml_safe(outcome_in_words(compared));
+    std::string outcome = fmt::format("<system-out>{}</system-out>", words);
+    if (compared.fails) {
+      ++failures;
+      outcome = fmt::format(R"(<failure type="{0}" message="{1}">{1}</failure>)", name_of(compared.verdict), words);
+    } else if (compared.verdict == CaseVerdict::inconclusive || compared.verdict == CaseVerdict::added) {
+      ++skipped;
+      outcome = fmt::format(R"(<skipped message="{}"/>)", words);
+    }
+    body += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"0\">\n      {}\n    </testcase>\n",
+                        xml_safe(compared.case_name), xml_safe(compared.name), outcome);
+  }
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"gradgauge compare\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\" time=\"0\">\n"
+      "{}  </testsuite>\n</testsuites>\n",
+      comparison.cases.size(), failures, skipped, body);
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,52 @@
+// Whether one set of launches takes longer than another.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/names.hpp"
+
+namespace gradgauge {
+
+// The first four come from the times. `failed` is a result of NEW that is wrong, diverged or unfinished.
+enum class CaseVerdict { slower, faster, same, inconclusive, missing, failed, added };
+
+template <>
+struct EnumNames<CaseVerdict> {
+  static constexpr std::string_view what = "verdict";
+  static constexpr std::array<std::string_view, 7> names{"slower",  "faster", "same", "inconclusive",
+                                                         "missing", "failed", "added"};
+};
+
+// The t that Student's distribution exceeds, in either direction, with this chance.
+double student_bound(double chance, int freedom);
+
+// NEW's time over BASE's. Noise multiplies a time, so everything is worked out on logarithms.
+struct TimeRatio {
+  double base_seconds = 0;
+  double new_seconds = 0;
+  double error = 0;   // the standard error of the ratio's logarithm
+  int freedom = 0;    // of that error; 0 where nothing tells how launches scatter
+  double spread = 0;  // the standard deviation of the logarithm of one launch's time
+
+  double value() const { return new_seconds / base_seconds; }
+  // It misses the true ratio with this chance. None without `freedom`.
+  std::optional<std::array<double, 2>> interval(double miss) const;
+};
+
+// From one positive time for each launch, by Student's t. With 10 launches a side it is Yuen and Dixon's, which drops a
+// tenth of them at either end. The sides share one spread, as they do if nothing has changed.
+TimeRatio ratio_of_launches(const std::vector<double>& base_seconds, const std::vector<double>& new_seconds);
+
+// The same for one launch a side, whose spread is known from elsewhere.
+TimeRatio ratio_with_spread(double base_seconds, double new_seconds, double spread);
+
+// `tolerance` is the least change that matters, as a share of BASE's time.
+CaseVerdict judge_ratio(const TimeRatio& ratio, double miss, double tolerance);
+
+// The launches a side that would give a verdict if the ratio and the spread stayed. None past 100.
+std::optional<int> launches_to_settle(const TimeRatio& ratio, double miss, double tolerance);
+
+}  // namespace gradgauge

@@ -1,0 +1,80 @@
+#include "app/compare_command.hpp"
+
+#include <algorithm>
+
+#include "analysis/comparison.hpp"
+#include "analysis/wording.hpp"
+
+namespace gradgauge {
+namespace {
+
+// 5 or 5%, kept as the share 0.05.
+Codec<double> as_percentage(double lowest, double highest) {
+  return {"PERCENT",
+          [=](std::string_view text) {
+            const double number =
+                parse_real(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)), lowest, highest);
+            if (number > 0 && number < 1 && !text.ends_with('%')) {
+              throw bad_input("'{0}' could be {0}% or {1:g}%: add the percent sign", text, 100 * number);
+            }
+            return number / 100;
+          },
+          [](double share) { return fmt::format("{:g}", 100 * share); }};
+}
+
+// A file that cannot be read may hold the regression, so it ends the comparison.
+std::vector<Launch> launches_of_side(const Path& path) {
+  Launches launches = read_launches({path});
+  if (!launches.unreadable.empty()) throw bad_input("{}", printable(launches.unreadable.front().message));
+  if (launches.read.empty()) throw bad_input("there is no run file (*.h5) in {}", printable(path));
+  return std::move(launches.read);
+}
+
+class CompareCommand : public Command {
+ public:
+  CompareCommand()
+      : Command("compare", "Say whether new runs are slower than earlier ones, and what changed between them",
+                "gradgauge compare results/before results/after --junit compare.xml") {
+    options_.add("BASE", base_, as_path("PATH"), "A run file, or a folder to search for them");
+    options_.add("NEW", new_, as_path("PATH"), "The same, after the change");
+    options_.add("tolerance", rules_.tolerance, as_percentage(0, 90), "The least change of a time that matters");
+    options_.add("confidence", rules_.confidence, as_percentage(50, 99.999), "That all intervals hold together");
+    options_.add("spread", rules_.spread, as_percentage(0.01, 100),
+                 "For cases with one launch a side: the standard deviation between launches, known from earlier runs");
+    options_.add_flag("strict", rules_.strict, "An inconclusive case fails too");
+    options_.add_flag("json", json_, "Print one JSON document in place of the text");
+    options_.add("junit", junit_, as_path("FILE"), "Also write JUnit XML, with a test for each case");
+  }
+
+  void validate() const override {
+    if (junit_ && (junit_->extension() == ".h5" || junit_->extension() == ".hdf5")) {
+      throw bad_input("junit: {} is named like a run file, and those are never overwritten", junit_->string());
+    }
+  }
+
+  ExitCode run(const std::vector<std::string>& /*arguments*/) override {
+    const std::vector<Launch> base = launches_of_side(base_);
+    const auto has_result = [](const Launch& launch) { return !launch.cases.empty() || !launch.trainings.empty(); };
+    if (std::none_of(base.begin(), base.end(), has_result)) throw bad_input("{} holds no result", printable(base_));
+    const Comparison comparison = compare_launches(base, launches_of_side(new_), rules_);
+    fmt::print("{}", json_ ? comparison_json(comparison) : comparison_text(comparison));
+    if (junit_) {
+      require_writable_folder(folder_of(*junit_));
+      write_file(*junit_, comparison_junit(comparison));
+    }
+    return comparison.fails() ? ExitCode::wrong_result : ExitCode::done;
+  }
+
+ private:
+  Path base_;
+  Path new_;
+  ComparisonRules rules_;
+  bool json_ = false;
+  std::optional<Path> junit_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_compare_command() { return std::make_unique<CompareCommand>(); }
+
+}  // namespace gradgauge
