@@ -1,9 +1,12 @@
 #include "app/command.hpp"
 
 #include "app/bench_command.hpp"
+#include "app/compare_command.hpp"
 #include "app/data_command.hpp"
+#include "app/doctor_command.hpp"
 #include "app/report_command.hpp"
 #include "app/run_command.hpp"
+#include "app/status_command.hpp"
 #include "app/train_command.hpp"
 
 namespace gradgauge {
@@ -11,9 +14,12 @@ namespace gradgauge {
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_run_command());
+  commands.push_back(make_status_command());
   commands.push_back(make_bench_command());
   commands.push_back(make_train_command());
   commands.push_back(make_report_command());
+  commands.push_back(make_compare_command());
+  commands.push_back(make_doctor_command());
   commands.push_back(make_data_command());
   return commands;
 }

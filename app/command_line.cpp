@@ -22,6 +22,7 @@ void describe(const Command& command, CLI::App& parser) {
     CLI::Option* added = parser.add_option(option.is_positional() ? option.name : "--" + option.name + aliases);
     added->description(option.help)->type_name(option.placeholder)->default_str(option.get());
     if (option.is_positional()) added->required(option.get().empty());
+    if (option.placeholder.starts_with('[')) added->expected(0, 1);
     if (option.kind == Option::Kind::list) {
       added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
       if (option.is_positional()) added->expected(1, -1)->allow_extra_args();

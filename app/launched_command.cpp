@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "app/launch_inspection.hpp"
 #include "app/provenance.hpp"
 #include "collectives/declaration.hpp"
 #include "collectives/gpu_choice.hpp"
@@ -88,10 +89,9 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   agree_on([&] { device = serves ? make_cpu_device(1) : make_device(computing); });
   record_ = describe_launch(group, *device, serves ? data_threads() : threads_, serves ? data_worker_role : "worker",
                             arguments);
-  const std::vector<std::string> warnings = std::exchange(record_.warnings, {});
   record_.options = options_.values();
   if (out_) group.on_first_rank([&] { prepare_run_file(); });
-  for (const std::string& warning : warnings) warn(group, warning);
+  check_and_record_launch(group, record_, out_);
 
   agree_on([&] {
     if (!device->info().is_host) self_check(computing, *device);

@@ -22,7 +22,7 @@ struct Option {
   enum class Kind { value, list, flag };
 
   std::string name;         // without dashes; in capitals for a positional argument
-  std::string placeholder;  // for --help, such as N or DIR
+  std::string placeholder;  // for --help, such as N or DIR. In [ ] the value may be left out, and is then empty
   std::string help;
   Kind kind = Kind::value;
   // Takes one text, or for a list one per item. A flag takes a truth value. Throws an Error for a bad one.

@@ -12,14 +12,11 @@ namespace gradgauge {
 // Release, commit and libraries, for --version.
 std::string version_text();
 
-// A run with one generation and no results, on rank 0. Its warnings say what is unsound about the launch.
+// A run with one generation and no results, on rank 0.
 Run describe_launch(Group& group, const Device& device, int threads, std::string_view role,
                     const std::vector<std::string>& arguments);
 
 // For RankRecord::gpu.
 std::string gpu_name(const DeviceInfo& info);
-
-// Whether ranks of one machine have more threads than CPUs.
-bool shares_cpus(const std::vector<RankRecord>& ranks);
 
 }  // namespace gradgauge

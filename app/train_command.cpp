@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/summary.hpp"
+#include "app/launch_checks.hpp"
 #include "app/launched_command.hpp"
 #include "app/provenance.hpp"
 #include "app/train_options.hpp"

@@ -182,6 +182,15 @@ TEST_F(Simulated, TwoRanksOnOneGpuAreRefused) {
   expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_GPUS=3"), {"share GPU-", "000003", "--gpu-bind=none"});
 }
 
+TEST_F(Simulated, DoctorAcceptsOneVisibleGpuEachAndGivesTheRemedyForASharedOne) {
+  EXPECT_TRUE(marked_results_of(on_gpus(2, "doctor", "GRADGAUGE_SIM_GPUS=$rank")).at(0).at("passed").contains("gpus"));
+  const Outcome shared = on_gpus(2, "doctor", "GRADGAUGE_SIM_GPUS=3");
+  EXPECT_EQ(shared.status, 2);
+  const auto finding = nlohmann::json::parse(shared.out).at("findings").back();
+  EXPECT_TRUE(mentions(finding.at("text"), {"ranks 0-1", "share GPU-"}));
+  EXPECT_TRUE(mentions(finding.at("remedy"), {"--gpu-bind=none"}));
+}
+
 TEST_F(Simulated, WhatTheNodeLacksIsNamed) {
   expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_DRIVER=absent"), {"no NVIDIA driver"});
   expect_refusal(on_gpus(2, one_size, "GRADGAUGE_SIM_GPUS="), {"no GPU is visible"});

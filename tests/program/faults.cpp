@@ -56,6 +56,14 @@ int MPI_Bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm com
   return status;
 }
 
+int MPI_Get_library_version(char* version, int* length) {
+  if (!strikes("other-version")) return PMPI_Get_library_version(version, length);
+  constexpr std::string_view other = "Other MPI 9.9";
+  *length = static_cast<int>(other.copy(version, other.size()));
+  version[*length] = '\0';
+  return MPI_SUCCESS;
+}
+
 int MPI_Barrier(MPI_Comm communicator) {
   const int status = PMPI_Barrier(communicator);
   if (strikes("late")) usleep(50'000);

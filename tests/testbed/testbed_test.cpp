@@ -88,6 +88,25 @@ TEST_F(Campaign, TooManyNodesAreRefusedBeforeAnyJobIsQueued) {
   EXPECT_TRUE(mentions(outcome.err, {"join-n8-1", "sbatch: error", "Nothing was submitted"}));
 }
 
+TEST_F(Campaign, ADraftedSiteServesAndARerunSubmitsOnlyWhatWasCancelled) {
+  write_file(folder / "c.yaml", "nodes: [1, 2]\ncases: [{bench: join, threads: 1, benchmark_min_time: 0.001}]");
+  // The jobs are held, so that the test decides when each runs. The one for 2 nodes goes first, and is cancelled.
+  const Outcome outcome = on_testbed(fmt::format(R"sh(set -e; {0} doctor --write-site site.yaml
+    sed 's/^sbatch:/&\n  - --hold/' site.yaml >held.yaml
+    {0} run c.yaml --site held.yaml --out out; ids=($(cut -f1 out/submitted.tsv))
+    {0} run c.yaml --site held.yaml --out out
+    scancel ${{ids[1]}}; {0} status out || echo "status $?"
+    {0} run c.yaml --site site.yaml --out out; scontrol release ${{ids[2]}}
+    {0} run c.yaml --site site.yaml --out out --wait; {0} status out)sh",
+                                                 program()));
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_TRUE(mentions(outcome.out, {"2 queued or running, 0 to start", "1 queued, 1 missing", "CANCELLED", "status 3",
+                                     "1 queued or running, 1 to start", "2 launches: 2 done"}));
+  EXPECT_EQ(occurrences(outcome.out, "Submitted join-n2-1"), 2U);
+  EXPECT_EQ(occurrences(outcome.out, "Submitted join-n1-1"), 1U);
+  expect_complete("out/runs/join-n2-1.h5", {1, 1});
+}
+
 class Scripts : public Testbed {
  protected:
   // Submits from a folder laid out like a checkout.
@@ -125,6 +144,14 @@ TEST_F(Launch, TasksThatMpiDoesNotJoinAreRefusedOnce) {
     EXPECT_EQ(outcome.out, "");
     EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
   }
+}
+
+TEST_F(Launch, DoctorNamesTheNodesThatCannotSeeTheOutputFolder) {
+  const auto doctor = [&](const char* file) {
+    return on_testbed(fmt::format("srun -w node1,node2 -n2 --mpi=pmix {} doctor --json --out {}", program(), file)).out;
+  };
+  EXPECT_TRUE(mentions(doctor("/run/local/doctor-$$/a.h5"), {"rank 1 (node2) cannot see what rank 0 writes"}));
+  EXPECT_TRUE(mentions(doctor("a.h5"), {"every node sees it", "2 ranks on 2 nodes"}));
 }
 
 TEST_F(Launch, ACampaignWithTheWrongMpiSaysSo) {

@@ -1,0 +1,53 @@
+// Is this launch sound? The checks of doctor, bench and train, on facts that are gathered elsewhere.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/run.hpp"
+
+namespace gradgauge {
+
+// What the checks need to know of a rank besides its RankRecord. A limit that does not exist is empty.
+struct RankFacts {
+  std::string machine;  // one running kernel: containers on it share its CPUs, whatever their names
+  std::string build;    // of gradgauge
+  bool has_rdma = false;
+  std::optional<std::uint64_t> lockable_bytes;
+  std::optional<std::uint64_t> shm_free_bytes;
+  bool sees_output = true;
+};
+
+struct OutputFacts {
+  std::string folder;
+  std::string refusal;  // why rank 0 cannot write there
+  std::optional<std::uint64_t> free_bytes;
+};
+
+struct LaunchFacts {
+  std::vector<RankRecord> ranks;
+  std::vector<RankFacts> details;  // by rank
+  // Of the Slurm job; 0 where it does not say.
+  int job_tasks = 0;
+  int job_nodes = 0;
+  int job_gpus_on_node = 0;
+  std::optional<OutputFacts> output;
+};
+
+struct CheckOutcome {
+  std::string check;
+  std::string observed;  // for doctor to show where there is no finding
+  std::vector<Finding> findings;
+};
+
+std::vector<CheckOutcome> check_launch(const LaunchFacts& facts);
+
+// Whether some ranks have more threads than the CPUs that they share. Without `details`, a host is a machine.
+bool shares_cpus(const std::vector<RankRecord>& ranks, const std::vector<RankFacts>& details = {});
+
+// Adds it to the last generation, and unless it is a note, to the run's warnings. Returns those words.
+std::string record_finding(Run& run, const Finding& finding);
+
+}  // namespace gradgauge
