@@ -64,7 +64,7 @@ struct PlotPoint {
 
 struct Series {
   // `ideal` and `evaluation` go with the series before them: they take its colour, and share one entry of the legend.
-  enum class Style { measured, predicted, curve, ideal, evaluation };
+  enum class Style { measured, predicted, curve, events, ideal, evaluation };
   std::string label;
   std::vector<PlotPoint> points;
   Style style = Style::measured;

@@ -112,9 +112,16 @@ Json object_of(const ScalingCurve& curve) {
 }
 
 Json object_of(const Launch& launch, const Study& study) {
-  return {{"file", launch.file},       {"started", launch.started},   {"completed", launch.completed},
-          {"failure", launch.failure}, {"marks", launch.marks},       {"system", study.system_name(launch.system)},
-          {"hosts", launch.hosts},     {"warnings", launch.warnings}, {"provenance", launch.provenance}};
+  return {{"file", launch.file},
+          {"started", launch.started},
+          {"completed", launch.completed},
+          {"failure", launch.failure},
+          {"marks", launch.marks},
+          {"system", study.system_name(launch.system)},
+          {"hosts", launch.hosts},
+          {"warnings", launch.warnings},
+          {"provenance", launch.provenance},
+          {"recovery", launch.recovery ? recovery_json(*launch.recovery) : Json()}};
 }
 
 void add_gbench_rates(Json& row, const BenchSummary& summary, double mean_seconds) {

@@ -17,4 +17,7 @@ Json or_null(const std::optional<T>& value) {
 
 Json answers_json(const Study& study, const Questions& questions);
 
+struct Recovery;
+Json recovery_json(const Recovery& recovery);
+
 }  // namespace gradgauge

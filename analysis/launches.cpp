@@ -122,6 +122,7 @@ Launch summarise_launch(std::string file, const Run& run) {
       keep(launch.surveys, std::move(survey));
     }
   }
+  launch.recovery = recovery_of(run);
   return launch;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/node_survey.hpp"
+#include "analysis/recovery.hpp"
 #include "analysis/summary.hpp"
 #include "core/files.hpp"
 
@@ -38,6 +39,7 @@ struct Launch {
   System system;
   std::vector<BenchSummary> cases;
   std::vector<TrainingSummary> trainings;
+  std::optional<Recovery> recovery;
   std::vector<Finding> findings;
   std::vector<Survey> surveys;
 

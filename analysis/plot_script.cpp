@@ -232,6 +232,10 @@ class Script {
       const auto pen = [&](std::string_view how) { return fmt::format("{} linecolor '{}'", how, shade); };
       if (series.style == Style::ideal) return LegendEntry{series.label, pen("dashtype (10,8) linewidth 1.2"), ""};
       if (series.style == Style::evaluation) return LegendEntry{series.label, "", pen("pointtype 13 pointsize 1.1")};
+      if (series.style == Style::events) {
+        return LegendEntry{series.label, "",
+                           pen(fmt::format("pointtype {} pointsize 1.2", filled_points[index % filled_points.size()]))};
+      }
       const bool dotted = series.style == Style::measured || points.size() == 1;
       const std::string dot = fmt::format("pointtype {} pointsize 0.7", filled_points[index % filled_points.size()]);
       const std::string label = series.label.empty() ? "measured" : series.label;

@@ -174,6 +174,7 @@ Document make_report(const Study& study, const Questions& questions) {
   report_problems(study, summary, sections);
   Section answers = report_answers(study, questions, sections);
   report_training(study, summary, sections);
+  report_recovery(study, summary, sections);
   report_input(study, summary, sections);
   report_benchmarks(study, summary, sections);
   sections.push_back(provenance_section(study));

@@ -4,6 +4,7 @@
 #include "app/compare_command.hpp"
 #include "app/data_command.hpp"
 #include "app/doctor_command.hpp"
+#include "app/elastic_command.hpp"
 #include "app/report_command.hpp"
 #include "app/run_command.hpp"
 #include "app/status_command.hpp"
@@ -17,6 +18,7 @@ std::vector<std::unique_ptr<Command>> make_commands() {
   commands.push_back(make_status_command());
   commands.push_back(make_bench_command());
   commands.push_back(make_train_command());
+  commands.push_back(make_elastic_command());
   commands.push_back(make_report_command());
   commands.push_back(make_compare_command());
   commands.push_back(make_doctor_command());

@@ -53,6 +53,7 @@ void LaunchedCommand::add_launch_options() {
 ExitCode LaunchedCommand::run(const std::vector<std::string>& arguments) {
   resolve_gpu_options();
   if (out_) watchdog_.folder = folder_of(*out_);
+  before_launch(watchdog_);
   return run_on_all_ranks(watchdog_, [&](Group& group) {
     try {
       run_on_rank(group, arguments);
@@ -167,6 +168,7 @@ void LaunchedCommand::prepare_run_file() {
   record_.earlier_launches = earlier.earlier_launches;
   record_.earlier_launches.push_back({static_cast<std::int64_t>(earlier.generations.size()), earlier.failure,
                                       earlier.provenance, earlier.options, earlier.environment});
+  record_.interruptions = earlier.interruptions;
   record_.warnings = earlier.warnings;
   for (const std::string& mark : earlier.marks) add_mark(mark);
 }
@@ -186,7 +188,7 @@ void LaunchedCommand::save(Group& group) {
 }
 
 void LaunchedCommand::warn(Group& group, const std::string& warning) {
-  if (group.rank() != 0) return;
+  if (group.rank() != 0 || std::count(record_.warnings.begin(), record_.warnings.end(), warning) > 0) return;
   fmt::print(stderr, "gradgauge: warning: {}\n", warning);
   record_.warnings.push_back(warning);
 }

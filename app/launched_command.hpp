@@ -30,6 +30,8 @@ class LaunchedCommand : public Command {
   void add_exchange_options(EngineOptions& engine, Compression& compression);
   void add_launch_options();
 
+  // Runs in each process before it has a thread, or MPI.
+  virtual void before_launch(WatchdogOptions& /*watchdog*/) {}
   // Runs on every rank. It adds its results to record()'s last generation.
   virtual void work(Group& group, Device& device) = 0;
   // Whether an existing run file gains a generation, in place of being refused.

@@ -10,7 +10,9 @@
 #include "collectives/launch.hpp"
 #include "collectives/threads/launch.hpp"
 #include "core/clock.hpp"
+#include "core/stop_signal.hpp"
 #include "data/service.hpp"
+#include "slurm/keeper.hpp"
 #include "store/run_file.hpp"
 #include "training/dllogger.hpp"
 #include "training/progress.hpp"
@@ -52,8 +54,21 @@ class TrainCommand final : public LaunchedCommand {
     });
   }
 
+  void before_launch(WatchdogOptions& watchdog) override {
+    stop_signal_ = &catch_stop_signals();
+    if (!given_.supervisor()) return;
+    supervision_.emplace(*given_.supervisor());
+    continue_under_keeper(*supervision_, {launcher_rank(), host_name()}, watchdog.limit_seconds);
+    watchdog.on_giving_up = [this](const std::vector<int>& missing, const std::vector<std::string>& hosts) {
+      LaunchEnd end{EndCause::stall, missing.empty() ? "all ranks" : name_ranks(missing, hosts)};
+      for (const int rank : missing) end.lost.push_back({rank, hosts[rank]});
+      supervision_->report(end);
+    };
+  }
+
   void work(Group& world, Device& device) override {
     const WorkloadOptions workload = given_.workload();
+    if (!given_.trainer().injections.empty()) add_mark("injected");
     if (workload.kind == WorkloadKind::mnist_replicated) return train_alone_then_replicated(world, device);
     if (data_workers() == 0) return train(world, device, {workload, given_.trainer()});
     run_with_data_service(world, device, {data_workers(), workload.images, batch_of(workload, 1), workload.seed},
@@ -73,6 +88,8 @@ class TrainCommand final : public LaunchedCommand {
       session.workload.batch = batch_of(session.workload, replicas) * replicas / count;
       session.workload.replicas = replicas;
       if (session.trainer.snapshots) *session.trainer.snapshots /= subfolder;
+      session.trainer.stage = subfolder;
+      if (subfolder == "one-device") session.trainer.injections.clear();  // they name replicas
       return session;
     };
     run_on_threads(1, world.watchdog(), [&](Group& alone) {
@@ -101,26 +118,66 @@ class TrainCommand final : public LaunchedCommand {
     Workload workload = load_workload(group, device, session.workload, std::move(session.served));
     TrainingRecord unrecorded;
     TrainingRecord& training = leads ? record().generations.back().training.emplace() : unrecorded;
+    prepare_recovery(group, session);
     Trainer trainer(group, device, workload, session.trainer, training);
     std::unique_ptr<TrainingObserver> observer = std::make_unique<TrainingObserver>();
+    const bool prints_steps = session.workload.kind == WorkloadKind::mnist_cnn_elastic;
+    if (prints_steps && group.placement().local_rank == 0) observer = std::make_unique<StepLines>(progress_stream());
     group.on_first_rank([&] {
       describe(session, workload, training);
       if (session.workload.data_mode == DataMode::local && data_threads() > threads()) judge_input_threads(group);
-      if (session.trainer.resume && !trainer.restored()) {
+      if (session.trainer.resume && !trainer.restored() && !supervision_) {
         warn(group, fmt::format("{} holds no checkpoint, so the weights are new", session.trainer.snapshots->string()));
       }
       say(fmt::format("{} on {}: {} rank{}, batch {} each, steps {} to {}\n", workload.name, training.data_name,
                       group.size(), group.size() == 1 ? "" : "s", workload.batch, trainer.steps_done(),
                       trainer.last_step()));
-      observer = make_log(session, workload, {trainer.last_step(), group.size()});
+      if (!prints_steps) observer = make_log(session, workload, {trainer.last_step(), group.size()});
     });
     trainer.run(*observer, [&] { save(group); });
+    if (trainer.stopped()) end_on_signal(group, session, trainer);
     if (session.afterwards) session.afterwards(trainer, workload);
     save(group);
     if (!leads) return;
     const TrainingSummary summary = summarise(record(), record().generations.back(), training);
     fmt::print("{}", prints_json() ? json_line(summary) + "\n" : readable_summary(summary));
     std::fflush(stdout);
+  }
+
+  void prepare_recovery(Group& group, Session& session) {
+    TrainerOptions& options = session.trainer;
+    options.stop_signal = stop_signal_;
+    if (supervision_) options.supervision = &*supervision_;
+    if (supervision_ && options.stage.empty()) {
+      const int ranks = supervision_->first_ranks() - data_workers();
+      options.first_team = {ranks, batch_of(session.workload, ranks)};
+    }
+    if (group.rank() != 0) return;
+    std::vector<Generation>& generations = record().generations;
+    options.generation = std::ssize(generations) - 1;
+    for (std::int64_t index = 0; index < options.generation; ++index) {
+      Generation& earlier = generations[index];
+      // The two stages of mnist-replicated differ in their replicas.
+      if (!options.stage.empty() && std::ssize(earlier.ranks) != group.size()) continue;
+      options.broken = {index, earlier.timed_ranks(), earlier.training ? &*earlier.training : nullptr};
+    }
+  }
+
+  [[noreturn]] void end_on_signal(Group& group, const Session& session, const Trainer& trainer) {
+    const std::string where = fmt::format("after step {} of {}", trainer.steps_done(), trainer.last_step());
+    if (group.rank() == 0 && !supervision_) {
+      record().interruptions.push_back(
+          {std::ssize(record().generations), std::string(name_of(EndCause::signal)), where, unix_time()});
+    }
+    save(group);
+    if (supervision_) {
+      group.on_first_rank([&] { supervision_->report({EndCause::signal, where}); });
+      throw Error(ExitCode::stalled, "stopped " + where);
+    }
+    const bool is_saved = session.trainer.snapshots && !session.trainer.leaves_no_state;
+    throw Error(ExitCode::stalled,
+                fmt::format("stopped by a signal {}. {}", where,
+                            is_saved ? "Go on with --resume" : "With --snapshots it could have been resumed"));
   }
 
   // What the trainer cannot know: the settings of the launch, and the options that had the workload's defaults.
@@ -136,6 +193,7 @@ class TrainCommand final : public LaunchedCommand {
     if (options.clicks.benchmark) training.settings["benchmark"] = "on";
     record().options.insert({{"batch", std::to_string(workload.batch)},
                              {"warmup", std::to_string(session.trainer.warmup)},
+                             {"commit-every", std::to_string(session.trainer.commit_every)},
                              {"steps-per-epoch", std::to_string(workload.steps_per_epoch)}});
     for (const std::string& name : given_.options_of_other_workloads()) record().options.erase(name);
     if (options.kind == WorkloadKind::wide_deep && workload.training_data->info().synthetic) add_mark("synthetic");
@@ -171,6 +229,8 @@ class TrainCommand final : public LaunchedCommand {
   }
 
   TrainOptions given_;
+  const std::atomic<bool>* stop_signal_ = nullptr;
+  std::optional<Supervision> supervision_;
 };
 
 }  // namespace

@@ -14,12 +14,13 @@ TrainOptions::TrainOptions(OptionTable& table) : table_(table) {
              Codec<Path>{"FILE", [this](std::string_view file) { return apply_config(file); }, as_path("").print},
              "A YAML file of these options, without their dashes");
   table_.add("WORKLOAD", kind_, as_name<Kind>(), "What to train");
-  only_for({Kind::mnist_mlp, Kind::mnist_replicated, Kind::wide_deep}, [&] {
+  only_for({Kind::mnist_mlp, Kind::mnist_cnn_elastic, Kind::mnist_replicated, Kind::wide_deep}, [&] {
     table_.add("data", workload_.data, as_path("DIR"),
                "A folder of IDX files (by default MNIST, else Fashion-MNIST), or wide-deep's HDF5 file (by default "
                "generated clicks)");
   });
   add_general_options();
+  add_recovery_options();
   only_for({Kind::mnist_replicated}, [&] {
     table_.add("replicas", replicas_, as_integer(1, 256), "mnist-replicated: threads, each with a model");
   });
@@ -46,12 +47,23 @@ void TrainOptions::add_general_options() {
   table_.add("backward-passes", trainer_.accumulation.passes, as_integer(1, 1 << 20),
              "Batches whose gradients make one update");
   table_.add("average-passes", trainer_.accumulation.average, as_switch(), "Average those gradients, or sum them");
-  table_.add("snapshots", trainer_.snapshots, as_path("DIR"),
-             "Where to write a checkpoint each epoch, and the final model");
-  table_.add_flag("resume", trainer_.resume, "Go on from the newest checkpoint there");
   table_.add("algorithm", trainer_.engine.transport.algorithm, as_name<Algorithm>(), "Of the allreduce");
   table_.add("fusion", trainer_.plan.fusion, as_name<Fusion>(), "How gradients share a collective");
   table_.add("threshold", trainer_.plan.threshold_bytes, as_bytes(), "The size of a bucket; 0 turns fusion off");
+}
+
+void TrainOptions::add_recovery_options() {
+  table_.add("snapshots", trainer_.snapshots, as_path("DIR"),
+             "Where to write a checkpoint each epoch, and the final model");
+  table_.add("snapshot-every", trainer_.snapshot_seconds, as_real(0, 1e9),
+             "Seconds between checkpoints within an epoch; 0 for none");
+  table_.add_flag("resume", trainer_.resume, "Go on from the newest checkpoint there, on any number of ranks");
+  table_.add("commit-every", commit_every_, as_integer<std::int64_t>(0, max_rank_steps),
+             "Steps between copies of the state in each node's memory; 0 for none. 1 by default for mnist-cnn-elastic "
+             "and under gradgauge elastic");
+  table_.add("inject", trainer_.injections, Codec<Injection>{"FAULT", parse_injection, injection_text},
+             "kill:rank=1:step=20, stop:rank=1:step=20 or slow:rank=1:factor=1.3");
+  table_.add("supervisor", supervisor_, as_path("DIR"), "Given by gradgauge elastic");
 }
 
 void TrainOptions::add_resnet50_options() {
@@ -108,6 +120,8 @@ void TrainOptions::validate() const {
     }
   }
   if (trainer_.resume && !trainer_.snapshots) throw bad_input("resume needs snapshots, the folder to go on from");
+  if (options.kind == Kind::mnist_cnn_elastic && options.epochs)
+    throw bad_input("epochs does not apply to mnist-cnn-elastic, whose length is in steps");
   if (data_workers_ && options.data_mode != DataMode::service) throw bad_input("data-workers needs data-mode service");
   if (options.clicks.combiner != Combiner::sum && !options.clicks.multi_hot)
     throw bad_input("combiner needs multi-hot");
@@ -135,6 +149,7 @@ TrainerOptions TrainOptions::trainer() const {
   TrainerOptions resolved = trainer_;
   resolved.seed = static_cast<std::uint64_t>(seed_);
   resolved.warmup = warmup_.value_or(resolved.warmup);
+  resolved.commit_every = commit_every_.value_or(supervisor_ || kind_ == Kind::mnist_cnn_elastic ? 1 : 0);
   const ClickOptions& clicks = workload_.clicks;
   resolved.trains = !clicks.evaluate;
   resolved.resume = trainer_.resume || (clicks.evaluate && trainer_.snapshots);

@@ -30,9 +30,11 @@ class TrainOptions {
   int replicas() const { return replicas_; }
   int data_workers() const { return workload_.data_mode == DataMode::service ? data_workers_.value_or(1) : 0; }
   const std::optional<Path>& log() const { return log_; }
+  const std::optional<Path>& supervisor() const { return supervisor_; }
 
  private:
   void add_general_options();
+  void add_recovery_options();
   void add_resnet50_options();
   void add_wide_deep_options();
   // The options that `add` adds are refused for other workloads.
@@ -53,6 +55,8 @@ class TrainOptions {
   int replicas_ = 2;
   std::optional<int> data_workers_;
   std::optional<Path> log_;
+  std::optional<std::int64_t> commit_every_;
+  std::optional<Path> supervisor_;
   WorkloadOptions workload_;
   TrainerOptions trainer_;
 };

@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <fstream>
+#include <limits>
 #include <optional>
 #include <set>
 
+#include "collectives/pulse.hpp"
 #include "core/clock.hpp"
 #include "core/error.hpp"
 
@@ -32,6 +35,51 @@ std::string name_ranks(const std::vector<int>& ranks, const std::vector<std::str
   return text;
 }
 
+namespace {
+
+constexpr std::string_view effort_note = "working";
+
+// Whether this process uses the CPU outside its waits, which tells a long step or evaluation from a hang.
+class Effort {
+ public:
+  explicit Effort(double period_seconds) : period_(period_seconds) {}
+  Effort(const Effort&) = delete;
+  ~Effort() {
+    std::error_code ignored;
+    if (!told_.empty() && std::filesystem::remove(told_, ignored)) ::rmdir(told_.parent_path().c_str());
+  }
+
+  // For each tick. It is true at the end of each period with work in it.
+  bool has_worked(double seconds, bool counts, bool began_a_wait) {
+    const double earlier = std::exchange(cpu_, cpu_seconds());
+    if (counts) used_ += cpu_ - earlier;
+    idle_ = counts && !began_a_wait ? idle_ + seconds : 0;
+    elapsed_ += seconds;
+    if (elapsed_ < period_) return false;
+    const bool worked = std::exchange(used_, 0) > 0.02 * std::exchange(elapsed_, 0);  // more than idle threads take
+    if (worked) idle_ = 0;
+    return worked;
+  }
+  double idle_seconds() const { return idle_; }
+
+  // The folder exists only while some rank waits.
+  void tell(const Path& notes, int rank) {
+    if (std::ofstream(notes / effort_note) << rank << ':' << cpu_ << std::flush) told_ = notes / effort_note;
+  }
+
+ private:
+  static double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+  const double period_;
+  double cpu_ = cpu_seconds();
+  double used_ = 0;
+  double elapsed_ = 0;
+  double idle_ = 0;
+  Path told_;
+};
+
+}  // namespace
+
 // One wait that has passed the warning time. Its note exists as long as it does.
 class Watchdog::Stall {
  public:
@@ -45,11 +93,23 @@ class Watchdog::Stall {
   ~Stall() {
     if (!noted_) return;
     ::unlink(note().c_str());
+    ::unlink((identity_.notes / effort_note).c_str());
     ::rmdir(identity_.notes.c_str());  // fails until the last note is gone
   }
 
+  // Of `waited`, the seconds since any rank last said that it is working. It looks once in each period.
+  double silent_seconds(double waited, double period) {
+    if (noted_ && waited >= looked_ + period) {
+      looked_ = waited;
+      const std::string effort = Pulse::read(identity_.notes / effort_note);
+      if (!effort.empty() && effort != std::exchange(effort_, effort)) heard_ = waited;
+    }
+    return waited - heard_;
+  }
+
   // Of the waiting ranks only the lowest speaks, unless told to. Returns whether this one need not wait for that.
-  bool report(double seconds, std::string_view consequence, bool even_if_not_lowest) const {
+  bool report(double seconds, std::string_view consequence, bool even_if_not_lowest) {
+    missing.clear();
     std::set<std::string> notes;
     std::error_code failure;
     if (noted_) {
@@ -60,7 +120,6 @@ class Watchdog::Stall {
     }
     if (noted_ && !notes.contains(note().filename())) return true;  // another rank has spoken and cleared up
     bool lowest = noted_ || identity_.rank == 0;
-    std::vector<int> missing;
     for (int rank = 0; noted_ && rank < identity_.expected; ++rank) {
       if (!notes.contains(std::to_string(rank))) {
         missing.push_back(rank);
@@ -77,12 +136,8 @@ class Watchdog::Stall {
     return true;
   }
 
-  void clear_all_notes() const {
-    std::error_code ignored;
-    if (noted_) std::filesystem::remove_all(identity_.notes, ignored);
-  }
-
   bool warned = false;
+  std::vector<int> missing;  // as of the last report
 
  private:
   Path note() const { return identity_.notes / std::to_string(identity_.rank); }
@@ -90,6 +145,9 @@ class Watchdog::Stall {
   Identity identity_;
   std::string what_;
   bool noted_ = false;
+  double looked_ = 0;
+  double heard_ = 0;
+  std::string effort_;
 };
 
 Watchdog::Wait::Wait(Watchdog& watchdog, std::string_view what) : watchdog_(watchdog) {
@@ -133,41 +191,60 @@ void Watchdog::expect_ranks(int count) {
   identity_.expected = count;
 }
 
+void Watchdog::give_up(const std::vector<int>& missing, const Identity& identity) const {
+  if (options_.on_giving_up) options_.on_giving_up(missing, identity.hosts);
+  std::error_code ignored;
+  std::filesystem::remove_all(identity.notes, ignored);  // only now, since the others then end too
+  _exit(static_cast<int>(ExitCode::stalled));
+}
+
 void Watchdog::watch() {
-  const bool limited = options_.limit_seconds > 0;
-  const double note_after =
-      limited ? std::min(options_.warning_seconds, options_.limit_seconds / 2) : options_.warning_seconds;
+  const double limit = options_.limit_seconds > 0 ? options_.limit_seconds : std::numeric_limits<double>::infinity();
+  const double note_after = std::min(options_.warning_seconds, limit / 2);
   const double grace = std::min(10.0, note_after);  // for the other waiting ranks to leave their notes
   const double tick = std::min(1.0, note_after / 8);
 
   std::optional<Stall> stall;
+  Effort effort(note_after / 4);
   std::uint64_t watched = 0;
   double waited = 0;
   std::unique_lock lock(mutex_);
   for (double last = now(); !wake_.wait_for(lock, std::chrono::duration<double>(tick), [&] { return closing_; });) {
-    const bool same_wait = depth_ > 0 && std::exchange(watched, waits_) == waits_;
+    const bool no_new_wait = std::exchange(watched, waits_) == waits_;
+    const bool same_wait = depth_ > 0 && no_new_wait;
     // Time for which the whole job was suspended does not count.
     const double earlier = std::exchange(last, now());
     const double passed = std::min(last - earlier, 4 * tick);
     waited = same_wait ? waited + passed : 0;
-    if (waited < note_after && !stall) continue;
-    const Identity identity = stall ? Identity{} : identity_;
+    const bool takes_part = identity_.rank < identity_.expected;
+    const bool has_worked = effort.has_worked(passed, !same_wait && takes_part, !no_new_wait);
+    const bool hangs = effort.idle_seconds() > 2 * limit + grace;  // by then any rank that waits for it has spoken
+    if (waited < note_after && !stall && !has_worked && !hangs) continue;
+    const Identity identity = identity_;
     const std::string what(what_);
     lock.unlock();
-    if (!same_wait) {
-      stall.reset();
-    } else if (!stall) {
-      stall.emplace(identity, what);
-    } else if (limited && waited >= options_.limit_seconds) {
+    if (!same_wait) stall.reset();
+    if (has_worked) effort.tell(identity.notes, identity.rank);
+    if (hangs) {
+      fmt::print(stderr,
+                 "gradgauge: {} has done nothing for {:.0f} s: suspect a file system. Giving up (--stall-limit).\n",
+                 name_ranks({identity.rank}, identity.hosts), effort.idle_seconds());
+      give_up({identity.rank}, identity);
+    }
+    if (stall) {
+      const double silent = stall->silent_seconds(waited, note_after / 4);
       // The others stay for a while, since the launcher kills the speaker as soon as any rank exits.
-      if (stall->report(waited, "Giving up (--stall-limit).", waited >= options_.limit_seconds + grace + 1)) {
+      if (silent >= limit && stall->report(waited, "Giving up (--stall-limit).", silent >= limit + grace + 1)) {
         std::fflush(nullptr);
-        stall->clear_all_notes();
-        _exit(static_cast<int>(ExitCode::stalled));
+        give_up(stall->missing, identity);
       }
-    } else if (!stall->warned && waited >= note_after + grace) {
-      stall->report(waited, limited ? fmt::format("The run ends at {} s.", options_.limit_seconds) : "", false);
-      stall->warned = true;
+      if (silent < limit && !stall->warned && silent >= note_after + grace) {
+        const double end = waited - silent + limit;
+        stall->report(waited, std::isfinite(end) ? fmt::format("The run ends at {:.0f} s.", end) : "", false);
+        stall->warned = true;
+      }
+    } else if (waited >= note_after) {
+      stall.emplace(identity, what);
     }
     lock.lock();
   }

@@ -1,11 +1,13 @@
 // Ends a process whose wait for other ranks lasts too long, and says which ranks are missing.
 //
 // It makes no MPI call, since it is MPI that blocks. A rank whose wait passes the warning time leaves a note in a
-// folder that all ranks see. Ranks without a note are not waiting, so they are the ones waited for.
+// folder that all ranks see. Ranks without a note are not waiting, so they are the ones waited for. While
+// one of those is using the CPU it keeps saying so there, and the others' patience starts again.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -20,6 +22,8 @@ struct WatchdogOptions {
   double warning_seconds = 60;
   double limit_seconds = 600;  // 0 for no limit
   Path folder = ".";           // for the notes
+  // Called just before the process ends, with the ranks that were waited for and every rank's host.
+  std::function<void(const std::vector<int>& missing, const std::vector<std::string>& hosts)> on_giving_up;
 };
 
 class Watchdog {
@@ -60,6 +64,7 @@ class Watchdog {
   class Stall;
 
   void watch();
+  [[noreturn]] void give_up(const std::vector<int>& missing, const Identity& identity) const;
 
   const WatchdogOptions options_;
   std::mutex mutex_;

@@ -52,12 +52,13 @@ BatchShape batch_shape(int batch, std::int64_t count) {
   return {static_cast<std::size_t>(std::min<std::int64_t>(batch, count)), pixels_per_image};
 }
 
-// A host source (staging.hpp).
+// A host source (staging.hpp). A MixedOrder has no epochs, and so no short batch.
+template <class Order>
 class MnistSource final : public BatchSource {
  public:
   // `set` is a part of `data`.
   MnistSource(Device& device, BatchShape shape, std::shared_ptr<const Mnist> data, const LabelledImages& set,
-              SampleOrder order, bool repeats, int part = 0, int parts = 1)
+              Order order, bool repeats, int part = 0, int parts = 1)
       : data_(std::move(data)), set_(set), order_(std::move(order)), repeats_(repeats), part_(part), parts_(parts) {
     for (BatchBuffer& buffer : buffers_) buffer = BatchBuffer::pinned(device, shape);
   }
@@ -68,7 +69,7 @@ class MnistSource final : public BatchSource {
   std::optional<Batch> next() override {
     const BatchBuffer& buffer = buffers_[step_ % held_host_batches];
     const auto batch = static_cast<std::int64_t>(buffer.labels.size()) * parts_;
-    const std::int64_t count = set_.shape.count;
+    const std::int64_t count = std::is_same_v<Order, MixedOrder> ? batch : set_.shape.count;
     const std::int64_t steps_per_epoch = (count + batch - 1) / batch;
     const std::int64_t epoch = step_ / steps_per_epoch;
     if (epoch > 0 && !repeats_) return std::nullopt;
@@ -89,7 +90,7 @@ class MnistSource final : public BatchSource {
  private:
   std::shared_ptr<const Mnist> data_;
   const LabelledImages& set_;
-  SampleOrder order_;
+  Order order_;
   bool repeats_;
   int part_;
   int parts_;
@@ -123,8 +124,19 @@ std::unique_ptr<BatchSource> make_mnist_training_source(Device& device, std::sha
   const LabelledImages& set = data->train;
   const BatchShape shape = batch_shape(settings.batch, set.shape.count);
   SampleOrder order(set.shape.count, set.shape.count, data_stream(settings.seed, settings.rank, DataStream::order));
-  return stage_on(device, std::make_unique<MnistSource>(device, shape, std::move(data), set, std::move(order), true),
-                  shape);
+  return stage_on(
+      device, std::make_unique<MnistSource<SampleOrder>>(device, shape, std::move(data), set, std::move(order), true),
+      shape);
+}
+
+std::unique_ptr<BatchSource> make_mnist_stream_source(Device& device, std::shared_ptr<const Mnist> data,
+                                                      const BatchSettings& settings) {
+  const LabelledImages& set = data->train;
+  const BatchShape shape = batch_shape(settings.batch, settings.batch);
+  MixedOrder order(set.shape.count, 10'000, data_stream(settings.seed, settings.rank, DataStream::order));
+  return stage_on(
+      device, std::make_unique<MnistSource<MixedOrder>>(device, shape, std::move(data), set, std::move(order), true),
+      shape);
 }
 
 std::unique_ptr<BatchSource> make_mnist_part_source(Device& device, std::shared_ptr<const Mnist> data, int batch,
@@ -132,10 +144,10 @@ std::unique_ptr<BatchSource> make_mnist_part_source(Device& device, std::shared_
   const LabelledImages& set = data->train;
   const BatchShape shape = batch_shape(batch, set.shape.count);
   SampleOrder in_order(set.shape.count, 1, {});
-  return stage_on(
-      device,
-      std::make_unique<MnistSource>(device, shape, std::move(data), set, std::move(in_order), true, part, parts),
-      shape);
+  return stage_on(device,
+                  std::make_unique<MnistSource<SampleOrder>>(device, shape, std::move(data), set, std::move(in_order),
+                                                             true, part, parts),
+                  shape);
 }
 
 std::unique_ptr<BatchSource> make_mnist_test_source(Device& device, std::shared_ptr<const Mnist> data, int batch) {
@@ -143,7 +155,9 @@ std::unique_ptr<BatchSource> make_mnist_test_source(Device& device, std::shared_
   const BatchShape shape = batch_shape(batch, set.shape.count);
   SampleOrder in_order(set.shape.count, 1, {});
   return stage_on(
-      device, std::make_unique<MnistSource>(device, shape, std::move(data), set, std::move(in_order), false), shape);
+      device,
+      std::make_unique<MnistSource<SampleOrder>>(device, shape, std::move(data), set, std::move(in_order), false),
+      shape);
 }
 
 }  // namespace gradgauge

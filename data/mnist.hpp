@@ -50,6 +50,10 @@ std::shared_ptr<const Mnist> read_mnist(const MnistFiles& files);
 std::unique_ptr<BatchSource> make_mnist_training_source(Device& device, std::shared_ptr<const Mnist> data,
                                                         const BatchSettings& settings);
 
+// Endless passes over the training images through a shuffle buffer of 10,000, in batches that are all full.
+std::unique_ptr<BatchSource> make_mnist_stream_source(Device& device, std::shared_ptr<const Mnist> data,
+                                                      const BatchSettings& settings);
+
 // Endless and unshuffled: each batch of `batch` × `parts` images is cut into equal consecutive parts, and this source
 // gives number `part`. `parts` must divide an epoch's last batch too.
 std::unique_ptr<BatchSource> make_mnist_part_source(Device& device, std::shared_ptr<const Mnist> data, int batch,

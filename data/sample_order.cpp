@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace gradgauge {
 
@@ -26,6 +27,22 @@ void SampleOrder::shuffle(std::int64_t pass) {
   for (std::int64_t i = 0; i < count; ++i) {
     std::swap(order_[i], order_[i + random.below(i, std::min(buffer_, count - i))]);
   }
+}
+
+MixedOrder::MixedOrder(std::int64_t count, std::int64_t buffer, RandomStream random)
+    : count_(count), random_(random), buffer_(buffer) {}
+
+std::int64_t MixedOrder::at(std::int64_t position) {
+  const std::int64_t size = std::ssize(buffer_);
+  if (drawn_ == 0 || position < drawn_) {
+    drawn_ = 0;
+    for (std::int64_t i = 0; i < size; ++i) buffer_[i] = static_cast<std::int32_t>(i % count_);
+  }
+  std::int64_t sample = 0;
+  for (; drawn_ <= position; ++drawn_) {
+    sample = std::exchange(buffer_[random_.below(drawn_, size)], static_cast<std::int32_t>((size + drawn_) % count_));
+  }
+  return sample;
 }
 
 }  // namespace gradgauge

@@ -33,4 +33,19 @@ class SampleOrder {
   std::vector<std::int32_t> order_;  // of pass_
 };
 
+// The same passes through a shuffle buffer that is never drained, so that they mix.
+class MixedOrder {
+ public:
+  MixedOrder(std::int64_t count, std::int64_t buffer, RandomStream random);
+
+  // Going forward costs a random number for each position that is passed, and going back starts again.
+  std::int64_t at(std::int64_t position);
+
+ private:
+  std::int64_t count_;
+  RandomStream random_;
+  std::vector<std::int32_t> buffer_;
+  std::int64_t drawn_ = 0;
+};
+
 }  // namespace gradgauge

@@ -101,8 +101,10 @@ void run_with_data_service(Group& world, Device& device, const ServiceSettings& 
     if (!serves) client.open(world, *channel, settings.workers, device, shape);
   });
 
+  watchdog.expect_ranks(trainer_count);
   if (serves) {
     const bool trainers_succeeded = worker->serve();
+    watchdog.expect_ranks(world.size());
     worker.free();
     if (!trainers_succeeded) throw Error(ExitCode::stalled, "the training ranks failed");
     return;
@@ -110,7 +112,6 @@ void run_with_data_service(Group& world, Device& device, const ServiceSettings& 
   std::optional<Pulse> pulse;
   const double limit = watchdog.options().limit_seconds;
   if (world.rank() == 0 && limit > 0) pulse.emplace(pulse_file, limit / 4);
-  watchdog.expect_ranks(trainer_count);
   use_service(*trainers, client, [&] {
     const DataInfo info = synthetic_images_info(unpack_texts(checksums).at(world.rank()));
     train(*trainers, stage_on(device, std::make_unique<ServiceSource>(*client, info), shape));

@@ -5,6 +5,7 @@
 #SBATCH --cpus-per-task=1
 #SBATCH --exclusive
 #SBATCH --time=00:30:00
+#SBATCH --no-requeue
 #
 # Allreduce, broadcast and join, with the MPI library's own algorithm beside gradgauge's.
 # Submit it from the top of the checkout. Options before the script's name are sbatch's, those after it gradgauge's:

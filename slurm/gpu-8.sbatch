@@ -7,6 +7,7 @@
 #SBATCH --mem=0
 #SBATCH --exclusive
 #SBATCH --time=00:30:00
+#SBATCH --no-requeue
 #
 # Allreduce, broadcast and ResNet-50 at 224x224 on nodes of 8 GPUs, with one rank for each.
 # Submit it from the top of the checkout. Options before the script's name are sbatch's, those after it gradgauge's:

@@ -1,21 +1,37 @@
 #!/bin/bash
 # What the .sbatch scripts beside this file share. They source it with a name for their results.
 #
-#   GRADGAUGE_HOME  the checkout, when submitting from another folder
-#   SLURM_MPI_TYPE  srun's --mpi: pmix for Open MPI, pmi2 for MPICH. See 'srun --mpi=list'
+#   GRADGAUGE_HOME      the checkout, when submitting from another folder
+#   GRADGAUGE_REQUEUES  how often a training may requeue itself at its time limit: 3
+#   SLURM_MPI_TYPE      srun's --mpi: pmix for Open MPI, pmi2 for MPICH. See 'srun --mpi=list'
 
 gradgauge=${GRADGAUGE_HOME:-.}/build/gradgauge
 out=results/$1-${SLURM_JOB_ID:?submit this script with sbatch}
 status=0
+warned=0
 export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
 
-# launch NAME ARGUMENT...: gradgauge on all of the job's tasks, writing NAME.h5.
+cpus=${SLURM_CPUS_PER_TASK:-1}
+# Without -K1 the other ranks wait for a dead one until the time limit. srun does not inherit --cpus-per-task.
+starter=(srun -K1 --export=ALL --cpus-per-task="$cpus" ${SLURM_GPUS_PER_NODE:+--gpu-bind=none} "$gradgauge")
+
+# launch NAME ARGUMENT...: gradgauge on all of the job's tasks, writing NAME.h5. It passes SIGUSR1 on.
 launch() {
-  local cpus=${SLURM_CPUS_PER_TASK:-1} threads=()
+  local threads=() code
   [[ " ${*:2}" == *" --threads"* ]] || threads=(--threads "$cpus")
-  # Without -K1 the other ranks wait for a dead one until the time limit. srun does not inherit --cpus-per-task.
-  srun -K1 --export=ALL --cpus-per-task="$cpus" ${SLURM_GPUS_PER_NODE:+--gpu-bind=none} \
-    "$gradgauge" "${@:2}" "${threads[@]}" --out "$out/runs/$1.h5" || status=$?
+  "${starter[@]}" "${@:2}" "${threads[@]}" --out "$out/runs/$1.h5" &
+  trap 'warned=1; kill -USR1 $!' USR1
+  until wait $!; code=$?; ! kill -0 $! 2>/dev/null; do :; done # the signal ends a wait
+  ((code == 0)) || status=$code
+}
+
+# launch_resumable NAME train ARGUMENT...: warned of the time limit, it saves a snapshot and requeues the job.
+launch_resumable() {
+  local more=() restarts=${SLURM_RESTART_COUNT:-0}
+  [[ " ${*:2}" == *" --snapshots"* ]] || more+=(--snapshots "$out/snapshots")
+  ((restarts == 0)) || [[ " ${*:2}" == *" --resume"* ]] || more+=(--resume)
+  launch "$@" "${more[@]}"
+  if ((warned && status != 0 && restarts < ${GRADGAUGE_REQUEUES:-3})); then exec scontrol requeue "$SLURM_JOB_ID"; fi
 }
 
 # launch_on_gpus ARGUMENT...: the cases of gpu-4.sbatch and gpu-8.sbatch. One resident batch keeps the CPUs out of it.

@@ -1,5 +1,6 @@
 #include "slurm/job_script.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.hpp"
@@ -64,22 +65,6 @@ std::string prepare(const Site& site, const OutputFolder& folder) {
   return text;
 }
 
-// Other MPI libraries ignore these, and the user's own values win.
-std::string open_mpi_defaults(const LaunchJob& launch) {
-  constexpr std::array<std::pair<const char*, const char*>, 6> defaults{
-      {{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
-       {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
-       {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
-       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
-       {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
-       {"PRTE_MCA_hwloc_default_binding_policy", "none"}}};
-  std::string text = "# Let Open MPI run as root, with several threads a rank, and with more ranks than cores.\n";
-  for (const auto& [name, value] : defaults) text += fmt::format("export {0}=${{{0}-{1}}}\n", name, value);
-  return text + fmt::format("(($(env -u OMP_NUM_THREADS nproc) >= {})) || export OMPI_MCA_mpi_yield_when_idle=1\n",
-                            std::int64_t{launch.ranks()} * launch.cpus_per_rank +
-                                std::int64_t{launch.data.workers} * launch.data.cpus_per_worker);
-}
-
 // Words on lines of at most about 100 columns.
 std::string command_text(const Texts& words) {
   std::string text;
@@ -117,6 +102,14 @@ Texts data_srun_words(const DataNodes& data, const Site& site) {
   return words;
 }
 
+// They follow srun's own. A trap runs only while bash waits, and ends that wait.
+constexpr std::string_view requeue_lines = R"sh( "${{resume[@]}}" &
+trap 'warned=1; kill -USR1 $!' USR1
+until wait $!; status=$?; ! kill -0 $! 2>/dev/null; do :; done
+if ((${{warned:-0}} && status != 0 && ${{SLURM_RESTART_COUNT:-0}} < {})); then exec scontrol requeue "$SLURM_JOB_ID"; fi
+exit "$status"
+)sh";
+
 Texts mpirun_words(const LaunchJob& launch) {
   // --foreground lets Ctrl-C through to mpirun.
   return {"timeout",
@@ -129,6 +122,21 @@ Texts mpirun_words(const LaunchJob& launch) {
 }
 
 }  // namespace
+
+// Other MPI libraries ignore these, and the user's own values win.
+std::string open_mpi_defaults(std::int64_t cpus) {
+  constexpr std::array<std::pair<const char*, const char*>, 6> defaults{
+      {{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+       {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+       {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+       {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+       {"PRTE_MCA_hwloc_default_binding_policy", "none"}}};
+  std::string text = "# Let Open MPI run as root, with several threads a rank, and with more ranks than cores.\n";
+  for (const auto& [name, value] : defaults) text += fmt::format("export {0}=${{{0}-{1}}}\n", name, value);
+  return text +
+         fmt::format("(($(env -u OMP_NUM_THREADS nproc) >= {})) || export OMPI_MCA_mpi_yield_when_idle=1\n", cpus);
+}
 
 // Slurm expands %j and the like, also in the working folder of a relative name. A backslash anywhere turns that off,
 // and is itself dropped unless doubled.
@@ -149,12 +157,19 @@ std::string launch_script(const LaunchJob& launch, const Site& site, Launcher la
             directive("cpus-per-task", std::to_string(launch.cpus_per_rank));
     if (site.gpus_per_node > 0) text += directive("gpus-per-node", std::to_string(site.gpus_per_node));
     if (site.exclusive) text += "#SBATCH --exclusive\n";
-    // A second start would only refuse the run file of the first.
-    text += "#SBATCH --no-requeue\n" + extra_directives(site.sbatch);
+    // Otherwise a second start would only refuse the run file of the first.
+    text += is_resumable(launch) ? fmt::format("#SBATCH --requeue\n#SBATCH --signal=B:USR1@{}\n",
+                                               std::min<std::int64_t>(120, launch.seconds / 4))
+                                 : "#SBATCH --no-requeue\n";
+    text += extra_directives(site.sbatch);
     if (launch.data.workers > 0) text += data_directives(launch, site);
   }
   text += fmt::format("\ntrap 'echo \"{}$?\"' EXIT\n", exit_status_prefix) + prepare(site, folder);
-  if (!on_slurm) text += "\n" + open_mpi_defaults(launch);
+  if (!on_slurm)
+    text += "\n" + open_mpi_defaults(std::int64_t{launch.ranks()} * launch.cpus_per_rank +
+                                     std::int64_t{launch.data.workers} * launch.data.cpus_per_worker);
+  const bool resumes = on_slurm && is_resumable(launch);
+  if (resumes) text += "\nresume=()\n((${SLURM_RESTART_COUNT:-0} == 0)) || resume=(--resume)\n";
   Texts program{site.program.string()};
   program.insert(program.end(), launch.arguments.begin(), launch.arguments.end());
   text += fmt::format("\n{} \\\n  {}", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)),
@@ -162,7 +177,14 @@ std::string launch_script(const LaunchJob& launch, const Site& site, Launcher la
   if (on_slurm && launch.data.workers > 0) {
     text += fmt::format(" \\\n  {} \\\n  {}", command_text(data_srun_words(launch.data, site)), command_text(program));
   }
-  return text + "\n";
+  return text + (resumes ? fmt::format(requeue_lines, most_requeues) : "\n");
+}
+
+bool is_resumable(const LaunchJob& launch) {
+  const auto gives = [&](std::string_view option) {
+    return std::ranges::any_of(launch.arguments, [&](const std::string& word) { return word.starts_with(option); });
+  };
+  return gives("--snapshots=") && !gives("--evaluate") && !gives("--benchmark") && launch.data.workers == 0;
 }
 
 std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder) {

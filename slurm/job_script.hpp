@@ -21,4 +21,11 @@ std::string log_pattern(const std::string& job, const OutputFolder& folder);
 std::string launch_script(const LaunchJob& launch, const Site& site, Launcher launcher, const OutputFolder& folder);
 std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder);
 
+// A launch that keeps snapshots is warned before its time limit, saves one, and requeues itself so often at most.
+constexpr int most_requeues = 3;
+bool is_resumable(const LaunchJob& launch);
+
+// Lines of bash for an mpirun on this machine whose ranks need so many CPUs.
+std::string open_mpi_defaults(std::int64_t cpus);
+
 }  // namespace gradgauge

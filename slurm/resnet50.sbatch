@@ -5,6 +5,9 @@
 #SBATCH --cpus-per-task=1
 #SBATCH --exclusive
 #SBATCH --time=01:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@120
 #
 # Trains resnet50 on generated images.
 # Submit it from the top of the checkout. Options before the script's name are sbatch's, those after it gradgauge's:
@@ -15,5 +18,5 @@
 # shellcheck source=slurm/job.sh
 source "${GRADGAUGE_HOME:-.}/slurm/job.sh" resnet50 || exit 2
 
-launch resnet50 train resnet50 "$@"
+launch_resumable resnet50 train resnet50 "$@"
 report

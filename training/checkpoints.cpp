@@ -60,12 +60,11 @@ void require_equal(const Path& file, const std::string& key, const std::string& 
   if (saved != own) throw bad_input("cannot use {}: it has {} {}, and this run has {}", file.string(), key, saved, own);
 }
 
-TextMap identity_of(const TrainingPosition& position) {
+TextMap identity_of(const TrainingPosition& position, bool with_batch, bool with_epoch) {
   TextMap identity = position.settings;
-  identity.insert({{"workload", position.workload},
-                   {"ranks", std::to_string(position.ranks)},
-                   {"batch", std::to_string(position.batch)},
-                   {"seed", std::to_string(position.seed)}});
+  identity["seed"] = std::to_string(position.seed);
+  if (with_batch) identity["batch"] = std::to_string(position.batch);
+  if (with_epoch) identity["steps-per-epoch"] = fmt::format("{}", NumberMap(position.numbers)["steps_per_epoch"]);
   return identity;
 }
 
@@ -88,18 +87,26 @@ void require_settings(const Path& file, const TextMap& settings, const std::vect
 
 void load_weights(const Path& file, Replica& replica) { read_model(file, describe(replica).model, writer_of(replica)); }
 
-TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected) {
+TrainingPosition require_same_training(const Path& file, const TrainingPosition& expected) {
   TrainingPosition position = read_snapshot_position(file);
   if (position.workload != expected.workload) {
     throw bad_input("{} is a snapshot of {}, not of {}", file.string(), position.workload, expected.workload);
   }
-  TextMap saved = identity_of(position);
-  for (const auto& [key, value] : identity_of(expected)) require_equal(file, key, saved[key], value);
+  const bool same_ranks = position.ranks == expected.ranks;
+  // A batch that is shared among the ranks is rounded down.
+  const bool shares_batch = !same_ranks && std::abs(position.ranks * position.batch - expected.ranks * expected.batch) <
+                                               std::max(position.ranks, expected.ranks);
+  TextMap saved = identity_of(position, !shares_batch, same_ranks);
+  for (const auto& [key, value] : identity_of(expected, !shares_batch, same_ranks))
+    require_equal(file, key, saved[key], value);
+  return position;
+}
+
+void load_checkpoint(const Path& file, Replica& replica) {
   Snapshot snapshot = describe(replica);
   read_snapshot(file, snapshot, writer_of(replica));
   for (std::size_t i = 0; i < snapshot.optimizers.size(); ++i)
     restore(snapshot.optimizers[i], *replica.optimizers().parts()[i].optimizer);
-  return position;
 }
 
 }  // namespace gradgauge

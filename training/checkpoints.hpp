@@ -15,7 +15,10 @@ void require_settings(const Path& file, const TextMap& settings, const std::vect
 // The weights alone, from either kind of file.
 void load_weights(const Path& file, Replica& replica);
 
-// Throws unless the file comes from the training that `expected` describes: workload, ranks, batch, seed and settings.
-TrainingPosition load_checkpoint(const Path& file, Replica& replica, const TrainingPosition& expected);
+// The file's position. Throws unless it comes from the training that `expected` describes: workload, seed, settings and
+// batch. On another number of ranks, the batch of them all may be what is equal, and an epoch may have another length.
+TrainingPosition require_same_training(const Path& file, const TrainingPosition& expected);
+
+void load_checkpoint(const Path& file, Replica& replica);
 
 }  // namespace gradgauge

@@ -10,21 +10,25 @@ namespace gradgauge {
 namespace {
 
 template <class Visit>
-void for_each_inference(Model& model, BatchSource& source, Visit visit) {
+void for_each_inference(Group& group, Device& device, Model& model, BatchSource& source, Visit visit) {
   source.seek(0);
   while (const std::optional<Batch> batch = source.next()) {
     model.forward(*batch, Mode::inference);
+    {
+      const Watchdog::Wait wait(group.watchdog(), "the device to finish a batch of the evaluation");
+      device.synchronize(Stream::compute);
+    }
     visit(*batch);
   }
 }
 
 }  // namespace
 
-NumberMap evaluate_classes(Device& device, Model& model, BatchSource& source) {
+NumberMap evaluate_classes(Group& group, Device& device, Model& model, BatchSource& source) {
   double samples = 0;
   double loss = 0;
   double correct = 0;
-  for_each_inference(model, source, [&](const Batch& batch) {
+  for_each_inference(group, device, model, source, [&](const Batch& batch) {
     const std::vector<float> means = device.read(model.metrics(), 2);
     samples += batch.size;
     loss += static_cast<double>(means[0]) * batch.size;
@@ -40,7 +44,7 @@ NumberMap evaluate_ranking(Group& group, Device& device, Model& model, BatchSour
   double batches = 0;
   double loss = 0;
   group.agree([&] {
-    for_each_inference(model, source, [&](const Batch& batch) {
+    for_each_inference(group, device, model, source, [&](const Batch& batch) {
       ++batches;
       loss += device.read(model.metrics(), 1)[0];
       ranking.add(batch.displays, device.read(model.logits(), batch.size));
@@ -59,9 +63,9 @@ NumberMap evaluate_ranking(Group& group, Device& device, Model& model, BatchSour
   return metrics;
 }
 
-std::vector<float> logits_on(Device& device, Model& model, BatchSource& source) {
+std::vector<float> logits_on(Group& group, Device& device, Model& model, BatchSource& source) {
   std::vector<float> all;
-  for_each_inference(model, source, [&](const Batch& batch) {
+  for_each_inference(group, device, model, source, [&](const Batch& batch) {
     const std::vector<float> logits =
         device.read(model.logits(), static_cast<std::size_t>(batch.size) * model.network().classes);
     all.insert(all.end(), logits.begin(), logits.end());

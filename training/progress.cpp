@@ -56,4 +56,11 @@ void Progress::evaluated(const Evaluation& result) {
                     result.metrics.at("test_accuracy")));
 }
 
+void StepLines::step_finished(const EpochState& state, const StepRow& row) {
+  const std::int64_t step = state.steps_before + state.step - 1;
+  if (step % 10 != 0) return;
+  fmt::print(out_, "Step #{}\tLoss: {:.6f}\n", step, row.loss);
+  std::fflush(out_);
+}
+
 }  // namespace gradgauge

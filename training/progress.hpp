@@ -31,4 +31,14 @@ class Progress final : public TrainingObserver {
   std::int64_t first_step_ = 0;
 };
 
+// The lines of mnist-cnn-elastic: every tenth step's loss on this rank.
+class StepLines final : public TrainingObserver {
+ public:
+  explicit StepLines(std::FILE* out) : out_(out) {}
+  void step_finished(const EpochState& state, const StepRow& row) override;
+
+ private:
+  std::FILE* out_;
+};
+
 }  // namespace gradgauge

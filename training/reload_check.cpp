@@ -19,8 +19,8 @@ void check_saved_model_reloads(Group& group, const Replica& trained, const Workl
       &file, [](const Path* path) { std::remove(path->c_str()); });
   load_weights(file, loaded);
 
-  const std::vector<float> expected = logits_on(device, trained.model(), *workload.test_data);
-  const std::vector<float> found = logits_on(device, loaded.model(), *workload.test_data);
+  const std::vector<float> expected = logits_on(group, device, trained.model(), *workload.test_data);
+  const std::vector<float> found = logits_on(group, device, loaded.model(), *workload.test_data);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (std::abs(found[i] - expected[i]) <= 1e-8F + 1e-5F * std::abs(expected[i])) continue;
     throw wrong_result("the reloaded model gives {} for test image {}, and the trained one {}", found[i],

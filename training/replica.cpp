@@ -30,13 +30,20 @@ Replica::Replica(Engine& engine, const Workload& workload, const PlanOptions& pl
     model_->bind(as_floats(gradients_.arena()), offsets, count);
     optimizers_ = std::make_unique<Optimizers>(device(), *model_);
     if (accumulation.passes > 1) sum_ = device().array<float>(count);
+    backward_began_ = device().make_event();
+    backward_ended_ = device().make_event();
+    bucket_filled_.resize(gradients_.plan().buckets.size());
+    for (auto& event : bucket_filled_) event = device().make_event();
   });
 }
 
-void Replica::backward(std::int64_t step) {
+void Replica::backward(std::int64_t step, bool times_buckets) {
+  times_buckets_ = times_buckets;
+  if (times_buckets) backward_began_->record(Stream::compute);
   exchanging_ = exchanges(step);
   if (exchanging_) gradients_.begin(Reduction::average);
   model_->backward(*this);
+  if (times_buckets) backward_ended_->record(Stream::compute);
   if (exchanging_) return;
   if (step % accumulation_.passes == 0) {
     device().copy(sum_.data(), gradients_.arena(), sum_.size() * sizeof(float), Stream::compute);
@@ -53,6 +60,10 @@ void Replica::ready(std::size_t index) {
     device().math().axpby(share, sum_.data() + gradients_.plan().offset_of[index] / sizeof(float), share,
                           as_floats(gradient.data), gradient.count);
   }
+  // Tensors come in the order of the buckets.
+  const std::size_t bucket = gradients_.plan().bucket_of[index];
+  if (times_buckets_ && gradients_.plan().buckets[bucket].tensors.back() == index)
+    bucket_filled_[bucket]->record(Stream::compute);
   gradients_.ready(index);
 }
 
@@ -68,29 +79,39 @@ void Replica::update(std::int64_t step, double rate) {
   }
 }
 
+float Replica::share_until_full(std::size_t bucket) const {
+  const double whole = backward_ended_->seconds_since(*backward_began_);
+  return whole > 0 ? static_cast<float>(bucket_filled_[bucket]->seconds_since(*backward_began_) / whole) : 1;
+}
+
+// The moving statistics are each rank's own. They come first, so that in a commit they are all from one rank.
+std::vector<Replica::StatePart> Replica::state() const {
+  std::vector<StatePart> parts{{"moving statistics", {model_->moving_statistics(), model_->moving_count()}},
+                               {"weights", {model_->weights(), model_->weight_count()}}};
+  for (const auto& [tensors, stretch, optimizer] : optimizers_->parts()) {
+    for (const Optimizer::Slot& slot : optimizer->slots())
+      parts.push_back({fmt::format("{} {}", tensors.name, slot.name), {slot.values, stretch.count}});
+    if (const LossScale* scale = optimizer->loss_scale())
+      parts.push_back({tensors.name + " loss scale", {scale->values(), LossScale::value_count}});
+  }
+  return parts;
+}
+
 void Replica::broadcast(int root) {
   Group& group = engine_.group();
   if (group.size() == 1) return;
   constexpr std::size_t piece = std::size_t{1} << 20;  // floats; keeps the fusion buffer small
   std::vector<TensorSpec> specs;
   std::vector<std::byte*> memory;
-  const auto add = [&](std::string_view name, float* values, std::size_t count) {
-    for (std::size_t first = 0; first < count; first += piece) {
-      specs.push_back(
-          {fmt::format("{} from {}", name, first), {static_cast<std::int64_t>(std::min(piece, count - first))}});
-      memory.push_back(reinterpret_cast<std::byte*>(values + first));
+  for (const auto& [name, values] : state()) {
+    for (std::size_t first = 0; first < values.size(); first += piece) {
+      const auto count = static_cast<std::int64_t>(std::min(piece, values.size() - first));
+      specs.push_back({fmt::format("{} from {}", name, first), {count}});
+      memory.push_back(reinterpret_cast<std::byte*>(values.data() + first));
     }
-  };
-  add("weights", model_->weights(), model_->weight_count());
-  add("moving statistics", model_->moving_statistics(), model_->moving_count());
-  for (const auto& [tensors, stretch, optimizer] : optimizers_->parts()) {
-    for (const Optimizer::Slot& slot : optimizer->slots())
-      add(fmt::format("{} {}", tensors.name, slot.name), slot.values, stretch.count);
-    if (const LossScale* scale = optimizer->loss_scale())
-      add(tensors.name + " loss scale", scale->values(), LossScale::value_count);
   }
-  Reducer state(engine_, specs, {.fusion = Fusion::packed, .threshold_bytes = piece * sizeof(float)}, memory);
-  state.broadcast(root);
+  Reducer pieces(engine_, specs, {.fusion = Fusion::packed, .threshold_bytes = piece * sizeof(float)}, memory);
+  pieces.broadcast(root);
   engine_.synchronize();
   for (const Optimizers::Part& part : optimizers_->parts()) {
     part.optimizer->set_steps(std::stoll(group.broadcast(std::to_string(part.optimizer->steps()), root)));

@@ -31,11 +31,21 @@ class Replica final : private GradientSink {
   bool exchanges(std::int64_t step) const { return (step + 1) % accumulation_.passes == 0; }
 
   // The three parts of a step that follow the forward pass.
-  void backward(std::int64_t step);
+  void backward(std::int64_t step, bool times_buckets = false);
   void finish_exchange(std::int64_t step);
   void update(std::int64_t step, double rate);
 
-  // Collective: every rank gets the weights, moving statistics, optimizer state and loss scales of `root`.
+  // Of the last backward pass that timed its buckets, once the device has finished it.
+  float share_until_full(std::size_t bucket) const;
+
+  struct StatePart {
+    std::string name;
+    std::span<float> values;  // device memory
+  };
+  // The moving statistics, weights, optimizer slots and loss scales. With the optimizers' step counts that is all.
+  std::vector<StatePart> state() const;
+
+  // Collective: every rank gets the state of `root`.
   void broadcast(int root);
 
   // Collective: the checksum of the trainable weights. Throws unless they are finite, and the same on every rank.
@@ -51,6 +61,10 @@ class Replica final : private GradientSink {
   std::unique_ptr<Optimizers> optimizers_;
   Array<float> sum_;  // of the earlier passes' gradients, laid out like the arena
   bool exchanging_ = false;
+  bool times_buckets_ = false;
+  std::unique_ptr<Event> backward_began_;
+  std::unique_ptr<Event> backward_ended_;
+  std::vector<std::unique_ptr<Event>> bucket_filled_;
 };
 
 }  // namespace gradgauge

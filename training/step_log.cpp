@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/clock.hpp"
 #include "core/error.hpp"
 
 namespace gradgauge {
@@ -41,13 +42,18 @@ void StepLog::read_oldest() {
     row.loss = metrics_of(read_)[0];
     row.accuracy = metrics_of(read_)[1];
   }
+  row.ended = unix_time();
   ++read_;
   rows_.push_back(row);
   on_row_(row);
 }
 
-void StepLog::gather(Group& group, TrainingRecord& record) {
+void StepLog::wait_for_device() {
   while (read_ < ended_) read_oldest();
+}
+
+void StepLog::gather(Group& group, TrainingRecord& record) {
+  wait_for_device();
   const std::vector<StepRow> all = gather_rows<StepRow>(group, rows_, 1);
   rows_.clear();
   group.on_first_rank([&] {
@@ -71,15 +77,16 @@ void append_rows(const std::vector<StepRow>& rows, std::size_t ranks, TrainingRe
       if (row.samples > 0) shortest_wait = std::min(shortest_wait, row.seconds[3]);
     }
     for (const StepRow& row : step) {
-      const auto [input, forward, backward, wait, update] = row.seconds;
+      const auto [input, forward, backward, wait, update, commit] = row.seconds;
       const float exposed = std::min(wait, shortest_wait);
       record.phase_seconds.insert(record.phase_seconds.end(),
-                                  {input, forward, backward, wait - exposed, exposed, update, 0});
+                                  {input, forward, backward, wait - exposed, exposed, update, commit});
       record.samples.push_back(row.samples);
       record.loss.push_back(row.loss);
       record.accuracy.push_back(row.accuracy);
     }
     record.learning_rate.push_back(step[0].rate);
+    record.step_ends.push_back(step[0].ended);
     record.exchanged.push_back(static_cast<std::uint8_t>(step[0].exchanged));
   }
 }

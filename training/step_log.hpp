@@ -13,15 +13,16 @@
 namespace gradgauge {
 
 // The points of a step on the compute stream. Each but the first ends the part that it is named for.
-enum class Mark { start, input, forward, backward, exchange, update };
+enum class Mark { start, input, forward, backward, exchange, update, commit };
 
 struct StepRow {
-  std::array<float, 5> seconds{};  // up to each mark after the first
+  std::array<float, 6> seconds{};  // up to each mark after the first
   float loss = 0;
   float accuracy = 0;
   float rate = 0;
   std::int32_t samples = 0;  // 0 on a rank that has joined
   std::int32_t exchanged = 0;
+  double ended = 0;  // Unix time at which the host learnt of that
 };
 
 class StepLog {
@@ -34,13 +35,14 @@ class StepLog {
   void mark(Mark mark);
   void copy_metrics(const float* metrics);  // loss and accuracy, in device memory
   void end_step(int samples, double rate, bool exchanged);
+  void wait_for_device();  // until it has finished the steps so far
 
   // Collective. Appends the rows so far to rank 0's `record`. Throws on every rank if a loss is not finite.
   void gather(Group& group, TrainingRecord& record);
 
  private:
   struct Slot {
-    std::array<std::unique_ptr<Event>, 6> marks;
+    std::array<std::unique_ptr<Event>, 7> marks;
     StepRow row;
   };
 

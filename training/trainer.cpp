@@ -24,60 +24,58 @@ Trainer::Trainer(Group& group, Device& device, Workload& workload, const Trainer
       record_(record),
       engine_(group, device, options.engine),
       replica_(engine_, workload, options.plan, options.accumulation),
+      safekeeping_(group, workload, replica_, options_),
+      injector_(options.injections, group.rank(), device, options.supervision),
       log_(device, group.watchdog(), [this](const StepRow& row) { note_row(row); }),
-      end_(options.steps ? options.warmup + *options.steps : workload.epochs * workload.steps_per_epoch) {
+      start_(safekeeping_.restore(record)),
+      step_(start_.step),
+      end_(find_last_step()),
+      epoch_{.samples = start_.samples, .loss = start_.loss, .accuracy = start_.accuracy},
+      epoch_open_(start_.epoch_open) {
   validate();
-  restore_or_initialize();
   describe();
 }
 
+// Whoever trains now, the run ends where the next step would pass the work of the team that began it.
+std::int64_t Trainer::find_last_step() const {
+  if (!options_.steps && !workload_.total_work) return workload_.epochs * workload_.steps_per_epoch;
+  const Team first = start_.first_team;
+  const std::int64_t total =
+      options_.steps ? (options_.warmup + *options_.steps) * first.samples_per_step() : workload_.total_work(first);
+  const std::int64_t per_step = start_.team.samples_per_step();
+  if (total < start_.work) return step_ - (start_.work - total + per_step - 1) / per_step;
+  const std::int64_t last = step_ + (total - start_.work) / per_step;
+  const bool team_changed = per_step != first.samples_per_step() || start_.work != step_ * per_step;
+  return team_changed ? std::max(step_, last - last % options_.accumulation.passes) : last;
+}
+
 void Trainer::validate() const {
-  if (end_ > max_rank_steps / group_.size()) {
-    throw bad_input("{} steps on {} ranks are too many to record: the limit of their product is {}", end_,
+  if (step_ > end_) {
+    group_.on_first_rank([&] {
+      throw bad_input("{} is at step {}, past this run's last, {}",
+                      safekeeping_.snapshot_found().value_or("the commit").string(), step_, end_);
+    });
+  }
+  if (end_ - step_ > max_rank_steps / group_.size()) {
+    throw bad_input("{} steps on {} ranks are too many to record: the limit of their product is {}", end_ - step_,
                     group_.size(), max_rank_steps);
   }
   const int passes = options_.accumulation.passes;
   if (passes > 1 && passes > end_) throw bad_input("backward-passes: {} steps would end before the first update", end_);
   if (passes > 1 && workload_.uneven) throw bad_input("backward-passes must be 1 where ranks can run out of data");
-  if (options_.snapshots && (workload_.steps_per_epoch % passes != 0 || end_ % passes != 0)) {
+  const std::int64_t epoch_steps = std::min(workload_.steps_per_epoch, end_);
+  if (options_.snapshots && (epoch_steps % passes != 0 || end_ % passes != 0)) {
     throw bad_input(
         "backward-passes must divide the epoch's {} steps and the run's {}, since a snapshot holds no half-summed "
         "gradients",
-        workload_.steps_per_epoch, end_);
+        epoch_steps, end_);
   }
-}
-
-void Trainer::restore_or_initialize() {
-  group_.on_first_rank([&] {
-    std::optional<Path> newest;
-    if (options_.snapshots) newest = newest_checkpoint(*options_.snapshots);
-    if (options_.snapshots && !options_.leaves_no_state) {
-      if (!options_.resume && (newest || std::filesystem::exists(final_model_path(*options_.snapshots)))) {
-        throw bad_input("{} already holds snapshots: go on from them with --resume, or choose another folder",
-                        options_.snapshots->string());
-      }
-      require_writable_folder(*options_.snapshots);
-    }
-    if (!newest || !options_.resume) return replica_.model().initialize(options_.seed);
-    restored_ = true;
-    if (options_.leaves_no_state) {
-      require_settings(*newest, workload_.settings, workload_.model_settings);
-      return load_weights(*newest, replica_);
-    }
-    TrainingPosition saved = load_checkpoint(*newest, replica_, position());
-    if (saved.steps > end_) {
-      throw bad_input("{} is at step {}, past this run's last, {}", newest->string(), saved.steps, end_);
-    }
-    step_ = saved.steps;
-    epoch_ = {
-        .samples = saved.numbers["samples"], .loss = saved.numbers["loss"], .accuracy = saved.numbers["accuracy"]};
-  });
-  replica_.broadcast(0);
-  // Only rank 0 has these so far, so the sums are its values.
-  std::array<double, 4> resumed{static_cast<double>(step_), epoch_.samples, epoch_.loss, epoch_.accuracy};
-  group_.sum(resumed);
-  step_ = static_cast<std::int64_t>(resumed[0]);
-  epoch_ = {.samples = resumed[1], .loss = resumed[2], .accuracy = resumed[3]};
+  if (options_.supervision != nullptr) return;  // which has checked, and whose ranks come and go
+  for (const Injection& injection : options_.injections) {
+    if (injection.rank < group_.size() && injection.step < end_) continue;
+    throw bad_input("inject: {} would never happen, with ranks 0 to {} and steps 0 to {}", injection_text(injection),
+                    group_.size() - 1, end_ - 1);
+  }
 }
 
 void Trainer::describe() {
@@ -95,37 +93,46 @@ void Trainer::describe() {
   if (engine.transport.algorithm == Algorithm::ring)
     record_.settings["segment"] = std::to_string(engine.transport.segment_bytes);
   if (workload_.uneven) record_.settings["divisor"] = name_of(engine.divisor);
+  if (options_.commit_every > 0) record_.settings["commit-every"] = std::to_string(options_.commit_every);
   record_.data_name = workload_.training_data->info().name;
   record_.data_checksum = workload_.training_data->info().checksum;
   record_.flop_per_sample = workload_.network.flop_per_sample / (options_.trains ? 1 : 3);  // two products go backward
   record_.sample_images = workload_.sample_images;
   record_.gradient_bytes = static_cast<std::int64_t>(workload_.network.parameter_count() * sizeof(float));
   record_.buckets = static_cast<std::int64_t>(replica_.gradients().plan().buckets.size());
+  for (const Bucket& bucket : replica_.gradients().plan().buckets)
+    record_.bucket_bytes.push_back(static_cast<std::int64_t>(bucket.count * sizeof(float)));
+  record_.bucket_ready.reserve(record_.bucket_bytes.size());
   record_.first_step = step_;
   // Where the warm-up comes out of a fixed length, it leaves at least half of that to measure.
   record_.warmup_steps = options_.steps && step_ == 0 ? options_.warmup : std::min(options_.warmup, (end_ - step_) / 2);
 }
 
-TrainingPosition Trainer::position() const {
-  TrainingPosition position{
-      workload_.name,    step_ / workload_.steps_per_epoch, step_, group_.size(), workload_.batch, options_.seed,
-      workload_.settings};
-  position.settings.insert({{"steps-per-epoch", std::to_string(workload_.steps_per_epoch)},
-                            {"backward-passes", std::to_string(options_.accumulation.passes)},
-                            {"data-checksum", workload_.training_data->info().checksum}});
-  position.numbers = {{"samples", epoch_.samples}, {"loss", epoch_.loss}, {"accuracy", epoch_.accuracy}};
-  return position;
+Standing Trainer::standing() const {
+  Standing standing = start_;
+  standing.step = step_;
+  standing.work += (step_ - start_.step) * start_.team.samples_per_step();
+  standing.epoch_open = epoch_open_;
+  standing.samples = epoch_.samples;
+  standing.loss = epoch_.loss;
+  standing.accuracy = epoch_.accuracy;
+  return standing;
 }
 
 void Trainer::run(TrainingObserver& observer, std::function<void()> save_record) {
   observer_ = &observer;
   save_record_ = std::move(save_record);
   save_record_();
+  safekeeping_.begin(standing());
   save_due_ = now() + save_seconds;
+  snapshot_due_ = now() + options_.snapshot_seconds;
   if (step_ > 0) workload_.training_data->seek(step_);
-  while (step_ < end_) run_epoch();
+  while ((step_ < end_ || epoch_open_) && !stopped_) run_epoch();
+  safekeeping_.release();
 
-  record_.weights_checksum = replica_.verified_checksum();
+  const std::string checksum = replica_.verified_checksum();
+  if (stopped_) return;
+  record_.weights_checksum = checksum;
   if (workload_.evaluates_at_end && (record_.evaluations.empty() || record_.evaluations.back().step != step_))
     evaluate();
   group_.on_first_rank([&] {
@@ -137,7 +144,7 @@ void Trainer::run(TrainingObserver& observer, std::function<void()> save_record)
 
 void Trainer::run_epoch() {
   const std::int64_t length = workload_.steps_per_epoch;
-  const std::int64_t first = step_ / length * length;
+  const std::int64_t first = (epoch_open_ ? step_ - 1 : step_) / length * length;
   const std::int64_t last = std::min(end_, first + length);
   if (step_ == first) epoch_ = {};
   epoch_.epoch = first / length + 1;
@@ -150,42 +157,87 @@ void Trainer::run_epoch() {
 
   std::optional<int> joined_last;
   while (step_ < last && !joined_last) {
-    group_.barrier();  // so that what rank 0 did between the stretches is no rank's straggler wait
-    stretch_first_ = step_;
-    stretch_began_ = now();
-    const std::int64_t stretch_end = std::min(last, step_ + stretch_);
-    while (step_ < stretch_end && !joined_last) joined_last = run_step();
-    gather();
+    // Also a barrier, so that what rank 0 did between the stretches is no rank's straggler wait.
+    std::array<std::int64_t, 1> stop{signalled()};
+    group_.max(stop);
+    stopped_ = stop[0] != 0;
+    bool snapshot_is_due = stopped_ && (step_ > first || (step_ == start_.step && start_.work > 0));
+    if (!stopped_) {
+      joined_last = run_stretch(last);
+      snapshot_is_due = gather() && step_ < last && !joined_last;
+    }
+    if (snapshot_is_due && workload_.uneven) rejoin({});
+    if (snapshot_is_due) save_snapshot();
+    if (stopped_) return;
   }
   step_ = last;
   if (workload_.uneven) rejoin(joined_last);
   finish_epoch();
 }
 
-// Returns the rank that joined last, once all have.
-std::optional<int> Trainer::run_step() {
+// A stretch ends with an update. Both return the rank that joined last, once all have.
+std::optional<int> Trainer::run_stretch(std::int64_t last) {
+  stretch_first_ = step_;
+  stretch_began_ = now();
+  const int passes = options_.accumulation.passes;
+  const std::int64_t stretch_end = std::min(last, (step_ + stretch_ + passes - 1) / passes * passes);
+  while (step_ < stretch_end) {
+    if (const std::optional<int> joined_last = run_step(step_ + 1 == stretch_end)) return joined_last;
+    if (engine_.stop_agreed()) break;
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Trainer::run_step(bool ends_stretch) {
+  injector_.step_begins(step_);
+  if (signalled()) engine_.request_stop();
   const double rate = workload_.rate(step_);
   log_.mark(Mark::start);
   const std::optional<Batch> batch = workload_.training_data->next();
+  const bool commits = batch && safekeeping_.commits_after(step_);
+  // Reading a queued device's times holds the host up, which the end of a stretch does anyway.
+  const bool times_buckets = batch && options_.trains && group_.rank() == 0 && replica_.exchanges(step_) &&
+                             step_ - start_.step >= record_.warmup_steps &&
+                             (ends_stretch || replica_.device().info().is_host);
   if (batch) {
     log_.mark(Mark::input);
+    injector_.pass_begins();
     replica_.model().forward(*batch, options_.trains ? Mode::training : Mode::inference,
                              dropout_stream(options_.seed, group_.rank(), step_));
     log_.copy_metrics(replica_.model().metrics());
+    injector_.pass_ends();
     log_.mark(Mark::forward);
-    if (options_.trains) replica_.backward(step_);
+    injector_.pass_begins();
+    if (options_.trains) replica_.backward(step_, times_buckets);
+    injector_.pass_ends();
     log_.mark(Mark::backward);
     if (options_.trains) replica_.finish_exchange(step_);
     log_.mark(Mark::exchange);
     if (options_.trains) replica_.update(step_, rate);
     log_.mark(Mark::update);
+    if (commits) safekeeping_.queue_commit();
+    log_.mark(Mark::commit);
   } else {
     if (const std::optional<int> joined_last = engine_.follow_one_round()) return joined_last;
     stale_ = true;
   }
   log_.end_step(batch ? batch->size : 0, rate, replica_.exchanges(step_));
-  observer_->step_queued(step_++);
+  ++step_;
+  epoch_open_ = true;
+  if (commits || times_buckets) log_.wait_for_device();
+  if (commits) safekeeping_.seal_commit(standing());
+  if (times_buckets) note_bucket_times();
+  observer_->step_queued(step_ - 1);
   return std::nullopt;
+}
+
+void Trainer::note_bucket_times() {
+  record_.bucket_ready.resize(record_.bucket_bytes.size());
+  const auto count = static_cast<float>(++timed_backward_passes_);
+  for (std::size_t bucket = 0; bucket < record_.bucket_ready.size(); ++bucket) {
+    float& mean = record_.bucket_ready[bucket];
+    mean += (replica_.share_until_full(bucket) - mean) / count;
+  }
 }
 
 void Trainer::note_row(const StepRow& row) {
@@ -196,20 +248,27 @@ void Trainer::note_row(const StepRow& row) {
     epoch_.loss += (row.loss - epoch_.loss) * row.samples / epoch_.samples;
     epoch_.accuracy += (row.accuracy - epoch_.accuracy) * row.samples / epoch_.samples;
   }
+  safekeeping_.note_row(row, epoch_.steps_before + epoch_.step);
   observer_->step_finished(epoch_, row);
 }
 
-void Trainer::gather() {
+// Returns whether a snapshot is due.
+bool Trainer::gather() {
   log_.gather(group_, record_);
-  const double fitting = stretch_seconds * static_cast<double>(step_ - stretch_first_) / (now() - stretch_began_);
-  std::array<std::int64_t, 2> agreed{static_cast<std::int64_t>(std::clamp<double>(fitting, 1, StepLog::capacity)),
-                                     group_.rank() == 0 && now() >= save_due_};
+  const bool takes_snapshots = safekeeping_.keeps_snapshots() && options_.snapshot_seconds > 0;
+  const double seconds = takes_snapshots ? std::min(stretch_seconds, options_.snapshot_seconds) : stretch_seconds;
+  const double fitting = seconds * static_cast<double>(step_ - stretch_first_) / (now() - stretch_began_);
+  const bool leads = group_.rank() == 0;
+  std::array<std::int64_t, 3> agreed{static_cast<std::int64_t>(std::clamp<double>(fitting, 1, StepLog::capacity)),
+                                     leads && now() >= save_due_, leads && takes_snapshots && now() >= snapshot_due_};
   group_.max(agreed);
   stretch_ = agreed[0];
-  if (agreed[1] == 0) return;
-  const double start = now();
-  save_record_();
-  save_due_ = now() + std::max(save_seconds, 20 * (now() - start));  // saving takes at most a twentieth of the run
+  if (agreed[1] != 0) {
+    const double start = now();
+    save_record_();
+    save_due_ = now() + std::max(save_seconds, 20 * (now() - start));  // saving takes at most a twentieth of the run
+  }
+  return agreed[2] != 0;
 }
 
 // Where no rank has missed an update there is no broadcast, which could only hide a fault from the final check.
@@ -232,19 +291,15 @@ void Trainer::finish_epoch() {
   record_.epochs.push_back({epoch_.epoch, step_, epoch_.loss, epoch_.accuracy});
   observer_->epoch_ended(own, record_.epochs.back());
   if (workload_.evaluates_each_epoch && step_ % workload_.steps_per_epoch == 0) evaluate();
-  if (options_.snapshots && !options_.leaves_no_state) save_snapshot();
+  epoch_open_ = false;
+  save_snapshot();
 }
 
 void Trainer::save_snapshot() {
+  if (!safekeeping_.keeps_snapshots()) return;
   save_record_();  // a resumed run must find the timings of the steps before its own
-  group_.on_first_rank([&] {
-    const Path file = checkpoint_path(*options_.snapshots, epoch_.epoch);
-    save_checkpoint(file, replica_, position());
-    if (!workload_.keeps_only_newest_checkpoint) return;
-    for (const Path& other : list_checkpoints(*options_.snapshots)) {
-      if (other != file) std::filesystem::remove(other);
-    }
-  });
+  safekeeping_.save_snapshot(epoch_.epoch, standing());
+  snapshot_due_ = now() + options_.snapshot_seconds;
 }
 
 void Trainer::evaluate() {

@@ -9,7 +9,7 @@
 #include "collectives/group.hpp"
 #include "data/batch_source.hpp"
 #include "models/model.hpp"
-#include "store/snapshot.hpp"
+#include "training/standing.hpp"
 
 namespace gradgauge {
 
@@ -21,6 +21,9 @@ struct Workload {
   int batch = 1;                            // per rank
   std::int64_t steps_per_epoch = 1;
   std::int64_t epochs = 1;
+  // In samples, for a run that this team began. It is empty where ranks share each epoch, so that `epochs` is the
+  // total.
+  std::function<std::int64_t(Team first)> total_work;
   std::function<double(std::int64_t step)> rate;
   int rate_warmup_epochs = 0;
   bool averages_metrics = false;  // an epoch's loss is the mean over ranks, and not each rank's own

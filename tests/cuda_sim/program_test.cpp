@@ -22,6 +22,7 @@ struct ShortRun {
 // Each runs on 1 to 3 ranks in every schedule, and once more, for longer, to count what its steps do.
 const std::vector<ShortRun> workloads{
     {"mnist_mlp", "train mnist-mlp --data idx --batch 5 --threshold 64KiB"},
+    {"mnist_cnn", "train mnist-cnn-elastic --data idx --batch 2", true},
     {"resnet50", "train resnet50 --batch 2", true},
     {"wide_deep", "train wide-deep --preset small --data clicks.h5 --multi-hot --shards uneven --batch 20"},
     {"wide_deep_amp", "train wide-deep --preset small --data clicks.h5 --multi-hot --amp --batch 20", true},

@@ -1,5 +1,5 @@
 # Built once, and linked with each device.
-add_library(training_tests OBJECT trainer_test.cpp)
+add_library(training_tests OBJECT trainer_test.cpp recovery_test.cpp)
 target_link_libraries(training_tests PUBLIC test_support gradgauge::training)
 add_library(horovod_tests OBJECT horovod_test.cpp)
 target_link_libraries(horovod_tests PUBLIC test_support gradgauge::training)

@@ -117,11 +117,12 @@ TEST_F(Training, WarmupComesBeforeGivenStepsAndOutOfAFixedLength) {
 
 TEST(Phases, ASlowRankIsNotBookedAsCommunication) {
   // Rank 1 computes 3 s longer, the exchange itself takes 1 s, and rank 2 has joined.
-  const std::vector<StepRow> rows{{{0.5, 2, 4, 4, 0.25}, 0, 0, 0, 8, 1}, {{0.5, 3, 6, 1, 0.25}, 0, 0, 0, 8, 1}, {}};
+  const std::vector<StepRow> rows{
+      {{0.5, 2, 4, 4, 0.25, 0.125}, 0, 0, 0, 8, 1}, {{0.5, 3, 6, 1, 0.25}, 0, 0, 0, 8, 1}, {}};
   TrainingRecord record;
   append_rows(rows, 3, record);
-  EXPECT_EQ(record.phase_seconds, (std::vector<float>{0.5, 2, 4, 3, 1, 0.25, 0,  //
-                                                      0.5, 3, 6, 0, 1, 0.25, 0,  //
+  EXPECT_EQ(record.phase_seconds, (std::vector<float>{0.5, 2, 4, 3, 1, 0.25, 0.125,  //
+                                                      0.5, 3, 6, 0, 1, 0.25, 0,      //
                                                       0,   0, 0, 0, 0, 0,    0}));
 }
 

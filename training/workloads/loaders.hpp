@@ -6,6 +6,7 @@
 namespace gradgauge {
 
 void load_mnist_mlp(Group& group, Device& device, const WorkloadOptions& options, Workload& workload);
+void load_mnist_cnn(Group& group, Device& device, const WorkloadOptions& options, Workload& workload);
 void load_mnist_replicated(Group& group, Device& device, const WorkloadOptions& options, Workload& workload);
 void load_resnet50(Group& group, Device& device, const WorkloadOptions& options, Workload& workload);
 void load_wide_deep(Group& group, Device& device, const WorkloadOptions& options, Workload& workload);

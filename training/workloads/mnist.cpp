@@ -29,7 +29,7 @@ std::shared_ptr<const Mnist> load_images(Group& group, Device& device, const Wor
   workload.evaluates_at_end = true;
   workload.evaluate = [&device, test_data](Group& ranks, Model& model) {
     NumberMap metrics;
-    ranks.on_first_rank([&] { metrics = evaluate_classes(device, model, *test_data); });
+    ranks.on_first_rank([&] { metrics = evaluate_classes(ranks, device, model, *test_data); });
     return metrics;
   };
   return mnist;
@@ -44,8 +44,22 @@ void load_mnist_mlp(Group& group, Device& device, const WorkloadOptions& options
   });
   workload.steps_per_epoch = mnist->steps_per_epoch(workload.batch);
   // Every rank visits all the images in each epoch, so it is the epochs that the ranks share.
-  workload.epochs = (options.epochs.value_or(4) + group.size() - 1) / group.size();
+  workload.total_work = [mnist, epochs = options.epochs.value_or(4)](Team first) {
+    const std::int64_t own_epochs = (epochs + first.ranks - 1) / first.ranks;
+    return own_epochs * mnist->steps_per_epoch(static_cast<int>(first.batch)) * first.samples_per_step();
+  };
   workload.rate = [](std::int64_t /*step*/) { return 0.001; };
+}
+
+void load_mnist_cnn(Group& group, Device& device, const WorkloadOptions& options, Workload& workload) {
+  const auto mnist = load_images(group, device, options, workload, 1);
+  workload.evaluates_at_end = false;
+  group.agree([&] {
+    workload.training_data = make_mnist_stream_source(device, mnist, {workload.batch, options.seed, group.rank()});
+  });
+  workload.steps_per_epoch = 1'000'000'000;  // the whole run is one epoch
+  workload.total_work = [](Team first) { return 10'000 * first.batch; };
+  workload.rate = [ranks = group.size()](std::int64_t /*step*/) { return 0.001 * ranks; };
 }
 
 void load_mnist_replicated(Group& group, Device& device, const WorkloadOptions& options, Workload& workload) {

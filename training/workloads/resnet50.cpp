@@ -16,6 +16,9 @@ void load_resnet50(Group& group, Device& device, const WorkloadOptions& options,
   });
   workload.steps_per_epoch = options.steps_per_epoch.value_or(1);
   workload.epochs = options.epochs.value_or(1);
+  workload.total_work = [steps = workload.epochs * workload.steps_per_epoch](Team first) {
+    return steps * first.samples_per_step();
+  };
   const Warmup warmup{0.001, group.size(), workload.steps_per_epoch};
   workload.rate = [warmup](std::int64_t step) { return warmup.rate(step); };
   workload.rate_warmup_epochs = warmup.epochs;

@@ -24,6 +24,7 @@ void require_same_data(Group& group, const DataInfo& data) {
 Network network_of(const WorkloadOptions& options) {
   switch (options.kind) {
     case WorkloadKind::mnist_mlp: return mnist_mlp();
+    case WorkloadKind::mnist_cnn_elastic: return mnist_cnn();
     case WorkloadKind::mnist_replicated: return mnist_replicated();
     case WorkloadKind::resnet50: return resnet50(options.images.image_size, options.images.classes);
     case WorkloadKind::wide_deep: break;
@@ -40,6 +41,7 @@ int batch_of(const WorkloadOptions& options, int ranks) {
     if (64 % ranks != 0) throw bad_input("replicas: {} cannot share a batch of 64 equally", ranks);
     return 64 / ranks;
   }
+  if (options.kind == WorkloadKind::mnist_cnn_elastic) return 128;
   if (options.kind != WorkloadKind::wide_deep) return 32;
   return std::max(1, (options.clicks.preset == ClickPreset::full ? 131072 : 1024) / ranks);
 }
@@ -50,7 +52,7 @@ Workload load_workload(Group& group, Device& device, const WorkloadOptions& opti
                     .network = network_of(options),
                     .batch = batch_of(options, group.size()),
                     .training_data = std::move(served)};
-  constexpr std::array loaders{load_mnist_mlp, load_mnist_replicated, load_resnet50, load_wide_deep};
+  constexpr std::array loaders{load_mnist_mlp, load_mnist_cnn, load_mnist_replicated, load_resnet50, load_wide_deep};
   loaders.at(static_cast<std::size_t>(options.kind))(group, device, options, workload);
   return workload;
 }

@@ -9,12 +9,13 @@
 
 namespace gradgauge {
 
-enum class WorkloadKind { mnist_mlp, mnist_replicated, resnet50, wide_deep };
+enum class WorkloadKind { mnist_mlp, mnist_cnn_elastic, mnist_replicated, resnet50, wide_deep };
 
 template <>
 struct EnumNames<WorkloadKind> {
   static constexpr std::string_view what = "workload";
-  static constexpr std::array<std::string_view, 4> names{"mnist-mlp", "mnist-replicated", "resnet50", "wide-deep"};
+  static constexpr std::array<std::string_view, 5> names{"mnist-mlp", "mnist-cnn-elastic", "mnist-replicated",
+                                                         "resnet50", "wide-deep"};
 };
 
 enum class DataMode { local, resident, service };

@@ -1,0 +1,37 @@
+// Where the ranks of an elastic job may run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradgauge {
+
+struct HostSlots {
+  std::string host;
+  int slots = 0;
+  bool operator==(const HostSlots&) const = default;
+};
+
+// In the order of the ranks.
+using Slots = std::vector<HostSlots>;
+
+int count_of(const Slots& slots);
+int slots_on(const Slots& slots, const std::string& host);
+std::string slots_text(const Slots& slots);  // node1:2,node2:2
+
+// Horovod's lines: HOST:SLOTS, or HOST for `usual` slots. A repeated line counts once.
+Slots parse_slots(std::string_view text, int usual);
+
+// The first `most` slots of `offered`, less those that were given up. Hosts of `running` come first and in its order,
+// so that its ranks keep their commits.
+Slots choose_slots(const Slots& offered, const Slots& given_up, const Slots& running, int most);
+
+// The host that a rank calls `own_name`. A launcher may know it by another, and then the rank's number decides.
+std::string host_of(const Slots& running, int rank, const std::string& own_name);
+
+// The nodes that this Slurm job still has; nothing if Slurm does not answer.
+std::optional<std::vector<std::string>> live_nodes(const std::string& job);
+
+}  // namespace gradgauge

@@ -1,0 +1,225 @@
+#include "slurm/supervisor.hpp"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "core/clock.hpp"
+#include "core/stop_signal.hpp"
+#include "slurm/host_pool.hpp"
+#include "store/run_file.hpp"
+#include "store/supervision.hpp"
+
+namespace gradgauge {
+namespace {
+
+constexpr double poll_seconds = 0.05;
+constexpr double wind_down_seconds = 10;  // for a launcher to end, once a rank has
+constexpr int most_false_starts = 3;      // in a row
+
+void tell(const std::string& text) { fmt::print(stderr, "elastic: {}\n", text); }
+
+std::string ranks_text(int count) { return fmt::format("{} rank{}", count, count == 1 ? "" : "s"); }
+
+class Supervisor {
+ public:
+  explicit Supervisor(const ElasticOptions& options)
+      : options_(options),
+        signalled_(catch_stop_signals({SIGUSR1, SIGTERM, SIGINT, SIGHUP})),
+        hosts_(options.launcher.slurm_job, options.discovery, options.ranks, options.slots_per_host),
+        abandoned_(Supervision::abandoned(options.run_file)),
+        launch_(Supervision::create(options.run_file, options.ranks, options.commit_dir)) {}
+
+  ExitCode run() {
+    if (const std::optional<Run> earlier = read_run_file()) {
+      interruptions_ = earlier->interruptions;
+      generations_ = std::ssize(earlier->generations);
+    }
+    if (!abandoned_.empty()) note({EndCause::lost_node, "the supervisor's"}, unix_time());
+    write_interruptions();
+    for (const Supervision& job : abandoned_) clear(job, hosts_.choose({}, options_.max_ranks));
+
+    for (int restarts = 0;;) {
+      const std::optional<Slots> slots = wait_for_slots();
+      if (!slots) throw gives_up(signalled_ ? "stopped by a signal" : too_few());
+      tell(fmt::format("launching {} on {}", ranks_text(count_of(*slots)), slots_text(*slots)));
+      const LaunchEnd end = launch(*slots, false);
+      write_interruptions();
+      if (end.cause == EndCause::done) return ExitCode::done;
+      if (end.cause == EndCause::error) return static_cast<ExitCode>(end.exit_code);
+      if (end.cause == EndCause::signal) throw gives_up("stopped by a signal");
+      if (!is_unsaved_) continue;
+      if (++restarts > options_.max_restarts) {
+        throw gives_up(fmt::format("{} failures are more than --max-restarts allows", restarts));
+      }
+      for (const LostRank& lost : end.lost) {
+        if (!options_.respawn) hosts_.give_up_slot(host_of(running_, lost.rank, lost.host));
+      }
+    }
+  }
+
+  void clean_up() {
+    Slots hosts;
+    for (const std::string& host : untidy_hosts_) hosts.push_back({host, 1});
+    clear(launch_, hosts);
+  }
+
+ private:
+  std::optional<Run> read_run_file() const {
+    const Path& file = options_.run_file;
+    if (!std::filesystem::exists(file) || std::filesystem::is_empty(file)) return std::nullopt;
+    return read_run(file);
+  }
+
+  std::string too_few() const {
+    return fmt::format("only {} left, and --min-ranks is {}", ranks_text(count_of(usable())), options_.min_ranks);
+  }
+  Slots usable() const { return hosts_.choose(running_, options_.max_ranks); }
+
+  std::optional<Slots> wait_for_slots() {
+    const auto has_enough = [&] { return count_of(usable()) >= options_.min_ranks; };
+    hosts_.rediscover();
+    if (!has_enough() && hosts_.can_change()) {
+      save_commits();
+      tell(fmt::format("{}: waiting up to {:g} s for hosts", too_few(), options_.wait_seconds));
+      for (const double deadline = now() + options_.wait_seconds; !has_enough() && !signalled_ && now() < deadline;) {
+        std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
+        hosts_.rediscover();
+      }
+    }
+    return has_enough() && !signalled_ ? std::optional(usable()) : std::nullopt;
+  }
+
+  // A launch that only restores the newest commit, and writes it as a snapshot.
+  void save_commits() {
+    const Slots slots = hosts_.still_there(running_);
+    if (is_unsaved_ && launch_.has_started() && !slots.empty()) launch(slots, true);
+  }
+
+  Error gives_up(const std::string& reason) {
+    save_commits();
+    return {ExitCode::stalled, fmt::format("{}. {} {}: go on with --resume", reason,
+                                           is_unsaved_ ? "The last commit could not be saved. Any earlier state is in"
+                                                       : "The state is saved in",
+                                           options_.snapshots.string())};
+  }
+
+  LaunchEnd launch(const Slots& slots, bool only_saves) {
+    running_ = slots;
+    launch_ = launch_.next_launch();
+    if (only_saves) launch_.request_stop();
+    std::vector<std::string> program = options_.program;
+    program.push_back("--supervisor=" + launch_.folder().string());
+    ChildScript launcher(launcher_script(options_.launcher, slots, program, launch_.folder()));
+    const std::optional<LaunchEnd> resize = watch(launcher, only_saves);
+    const double noticed = unix_time();
+    if (!launcher.ends_within(wind_down_seconds)) launcher.end();
+
+    LaunchEnd end = judge(launcher.status().value_or(-1));
+    is_unsaved_ = end.cause != EndCause::done && end.cause != EndCause::signal;
+    if (end.cause == EndCause::signal && resize && !signalled_) end = *resize;
+    if (is_unsaved_) {
+      for (const HostSlots& entry : slots) untidy_hosts_.insert(entry.host);
+    }
+    if (end.cause != EndCause::done && end.cause != EndCause::error && !only_saves) note(end, noticed);
+    return end;
+  }
+
+  // Until the launcher or any rank ends. Returns why it asked the ranks to stop, if that was for other hosts.
+  std::optional<LaunchEnd> watch(ChildScript& launcher, bool stops) {
+    std::optional<LaunchEnd> resize;
+    const double began = now();
+    for (bool started = false; !launcher.ends_within(poll_seconds) && !launch_.has_ended();) {
+      started = started || launch_.has_started();
+      if (!started && options_.start_seconds > 0 && now() > began + options_.start_seconds) launcher.end();
+      if (stops) continue;
+      hosts_.rediscover();
+      if (const Slots wanted = usable(); wanted != running_) {
+        const bool keeps_all = std::ranges::all_of(
+            running_, [&](const HostSlots& entry) { return slots_on(wanted, entry.host) >= entry.slots; });
+        resize = {keeps_all ? EndCause::hosts_added : EndCause::hosts_withdrawn, "now " + slots_text(wanted)};
+      }
+      stops = resize || signalled_;
+      if (stops) launch_.request_stop();
+    }
+    return resize;
+  }
+
+  // A launcher can exit with 0 after losing a rank, so it is the run file that says whether the training is complete.
+  LaunchEnd judge(int status) {
+    const std::optional<Run> run = read_run_file();
+    const std::int64_t before = std::exchange(generations_, run ? std::ssize(run->generations) : 0);
+    if (run && run->completed && generations_ > before) return {EndCause::done};
+    const std::optional<LaunchEnd> reported = launch_.reported();
+    if (reported && reported->cause == EndCause::signal) return *reported;
+
+    std::string lost_nodes;
+    for (const std::string& node : hosts_.find_losses()) lost_nodes += (lost_nodes.empty() ? "" : ", ") + node;
+    if (!lost_nodes.empty()) return {EndCause::lost_node, lost_nodes};
+    const bool has_started = reported || launch_.has_started();
+    false_starts_ = has_started ? 0 : false_starts_ + 1;
+    if (!has_started && (status == 127 || false_starts_ == most_false_starts)) {
+      throw bad_input("{} cannot start the ranks: it ended with status {}",
+                      options_.launcher.slurm_job.empty() ? "mpirun" : "srun", status);
+    }
+    if (reported && reported->cause != EndCause::done) return *reported;
+    LaunchEnd end{EndCause::lost_rank, fmt::format("the launcher ended with status {}", status)};
+    if (has_started && running_.size() == 1) end.lost = {{0, running_[0].host}};  // whichever it was, it was there
+    return end;
+  }
+
+  void note(const LaunchEnd& end, double noticed) {
+    tell(fmt::format("{}: {}", name_of(end.cause), end.detail));
+    interruptions_.push_back({generations_, std::string(name_of(end.cause)), end.detail, noticed});
+  }
+
+  // What happens before there is a run file is added to it later.
+  void write_interruptions() const {
+    std::optional<Run> run = read_run_file();
+    if (!run || run->interruptions == interruptions_) return;
+    run->interruptions = interruptions_;
+    write_run(options_.run_file, *run);
+  }
+
+  // Ranks that end in order remove their own commits. This is for the others'.
+  void clear(const Supervision& job, Slots hosts) {
+    std::error_code ignored;
+    std::filesystem::remove_all(job.commit_folder(), ignored);
+    hosts = hosts_.still_there(hosts);
+    std::erase_if(hosts, [](const HostSlots& entry) { return entry.host == this_host; });
+    for (HostSlots& entry : hosts) entry.slots = 1;
+    if (!hosts.empty()) {
+      const std::vector<std::string> remove{"rm", "-rf", "--", job.commit_folder().string()};
+      ChildScript(launcher_script(options_.launcher, hosts, remove, job.job_folder())).ends_within(30);
+    }
+    std::filesystem::remove_all(job.job_folder(), ignored);
+  }
+
+  const ElasticOptions& options_;
+  const std::atomic<bool>& signalled_;
+  HostPool hosts_;
+  const std::vector<Supervision> abandoned_;
+  Supervision launch_;
+  Slots running_;
+  bool is_unsaved_ = false;  // the last launch ended without a snapshot
+  int false_starts_ = 0;
+  std::int64_t generations_ = 0;  // in the run file
+  std::vector<Interruption> interruptions_;
+  std::set<std::string> untidy_hosts_;
+};
+
+}  // namespace
+
+ExitCode supervise(const ElasticOptions& options) {
+  Supervisor supervisor(options);
+  try {
+    const ExitCode code = supervisor.run();
+    supervisor.clean_up();
+    return code;
+  } catch (...) {
+    supervisor.clean_up();
+    throw;
+  }
+}
+
+}  // namespace gradgauge

@@ -1,0 +1,131 @@
+#include "training/commits.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <map>
+
+#include "core/error.hpp"
+
+namespace gradgauge {
+
+// A file is a page with the heads of its two buffers, and then their floats.
+struct alignas(2048) CommitHead {
+  std::atomic<std::int64_t> sealed;
+  std::int64_t launch;
+  Stretch piece;
+  Standing standing;
+  std::array<std::int64_t, 8> optimizer_steps;
+};
+
+namespace {
+
+constexpr std::size_t commit_heads_bytes = 2 * sizeof(CommitHead);
+
+std::string commit_prefix(std::int64_t launch) { return fmt::format("commit-{}-", launch); }
+
+std::size_t buffer_offset(int buffer, Stretch piece) {
+  constexpr std::size_t page = 4096;
+  return commit_heads_bytes + buffer * ((piece.count * sizeof(float) + page - 1) / page * page);
+}
+
+std::size_t state_floats(const Replica& replica) {
+  std::size_t count = 0;
+  for (const Replica::StatePart& part : replica.state()) count += part.values.size();
+  return count;
+}
+
+// The device memory of a piece.
+std::vector<std::span<float>> spans_of(const Replica& replica, Stretch piece) {
+  std::vector<std::span<float>> spans;
+  std::size_t start = 0;
+  for (const Replica::StatePart& part : replica.state()) {
+    const std::size_t from = std::max(start, piece.first);
+    const std::size_t to = std::min(start + part.values.size(), piece.first + piece.count);
+    if (from < to) spans.push_back(part.values.subspan(from - start, to - from));
+    start += part.values.size();
+  }
+  return spans;
+}
+
+Stretch piece_of(std::size_t floats, int piece, int pieces) {
+  const auto edge = [&](int index) { return index == pieces ? floats : floats / pieces / 16 * 16 * index; };
+  return {edge(piece), edge(piece + 1) - edge(piece)};
+}
+
+}  // namespace
+
+CommitWriter::CommitWriter(const NodeMemory& memory, const Replica& replica, std::int64_t launch, int rank, int piece,
+                           int pieces)
+    : replica_(replica),
+      launch_(launch),
+      piece_(piece_of(state_floats(replica), piece, pieces)),
+      sources_(spans_of(replica, piece_)),
+      file_(memory.create(commit_prefix(launch) + std::to_string(rank), buffer_offset(2, piece_))),
+      pinned_(replica.device().pin(file_.memory.get(), file_.bytes)) {}
+
+CommitWriter::~CommitWriter() = default;
+
+void CommitWriter::queue_copy() {
+  file_.at<CommitHead>(0)[buffer_].sealed = 0;
+  auto* to = file_.at<float>(buffer_offset(buffer_, piece_));
+  for (const std::span<float> from : sources_) {
+    replica_.device().download(to, from.data(), from.size_bytes(), Stream::compute);
+    to += from.size();
+  }
+}
+
+void CommitWriter::seal(const Standing& standing) {
+  CommitHead& head = file_.at<CommitHead>(0)[buffer_];
+  head.launch = launch_;
+  head.piece = piece_;
+  head.standing = standing;
+  const std::vector<Optimizers::Part>& parts = replica_.optimizers().parts();
+  for (std::size_t i = 0; i < parts.size(); ++i) head.optimizer_steps.at(i) = parts[i].optimizer->steps();
+  head.sealed = 1;
+  buffer_ ^= 1;
+}
+
+NewestCommit::NewestCommit(const NodeMemory& memory, const Replica& replica)
+    : files_(memory.open_all("commit-", commit_heads_bytes)) {
+  // By work and launch, then by a piece's first float.
+  std::map<std::array<std::int64_t, 2>, std::map<std::size_t, Buffer>> commits;
+  for (const MappedFile& file : files_) {
+    for (const int buffer : {0, 1}) {
+      const CommitHead& head = file.at<CommitHead>(0)[buffer];
+      if (head.sealed == 0 || head.piece.count == 0 || file.bytes != buffer_offset(2, head.piece)) continue;
+      commits[{head.standing.work, head.launch}][head.piece.first] = {
+          &head, file.at<float>(buffer_offset(buffer, head.piece))};
+    }
+  }
+  for (auto commit = commits.rbegin(); commit != commits.rend(); ++commit) {
+    pieces_.clear();
+    std::size_t covered = 0;
+    for (const auto& [first, piece] : commit->second) {
+      if (first != covered) break;
+      covered += piece.head->piece.count;
+      pieces_.push_back(piece);
+    }
+    if (covered != state_floats(replica)) continue;
+    standing_ = pieces_.front().head->standing;
+    return;
+  }
+}
+
+void NewestCommit::load(Replica& replica) const {
+  for (const Buffer& piece : pieces_) {
+    const float* from = piece.values;
+    for (const std::span<float> to : spans_of(replica, piece.head->piece)) {
+      replica.device().write<float>(to.data(), {from, to.size()});
+      from += to.size();
+    }
+  }
+  const std::vector<Optimizers::Part>& parts = replica.optimizers().parts();
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].optimizer->set_steps(pieces_[0].head->optimizer_steps.at(i));
+}
+
+void remove_commits_before(const NodeMemory& memory, std::int64_t launch) {
+  memory.remove_all("commit-", commit_prefix(launch));
+}
+
+}  // namespace gradgauge

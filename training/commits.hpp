@@ -1,0 +1,58 @@
+// Copies of the training state in a node's memory, from which a later launch goes on.
+//
+// The ranks of a node hold equal states, so each copies one piece, into the older of its file's two buffers. A buffer
+// is unsealed while it is written. No rank starts a commit before all have sealed the last, because a round's header
+// lies between the two. So wherever a kill falls, every piece of one of the last two commits is sealed.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "training/node_memory.hpp"
+#include "training/replica.hpp"
+#include "training/standing.hpp"
+
+namespace gradgauge {
+
+class CommitWriter {
+ public:
+  // This rank's file, of the job's launch number `launch`, holds piece `piece` of `pieces`.
+  CommitWriter(const NodeMemory& memory, const Replica& replica, std::int64_t launch, int rank, int piece, int pieces);
+  CommitWriter(const CommitWriter&) = delete;
+  ~CommitWriter();
+
+  void queue_copy();                    // on the compute stream
+  void seal(const Standing& standing);  // once the device has done that
+
+ private:
+  const Replica& replica_;
+  const std::int64_t launch_;
+  Stretch piece_;  // of all the state's floats, end to end
+  std::vector<std::span<float>> sources_;
+  MappedFile file_;
+  Memory pinned_;
+  int buffer_ = 0;
+};
+
+// The newest commit of which this node holds every piece.
+class NewestCommit {
+ public:
+  NewestCommit(const NodeMemory& memory, const Replica& replica);
+
+  const std::optional<Standing>& standing() const { return standing_; }
+  void load(Replica& replica) const;
+
+  struct Buffer {
+    const struct CommitHead* head;
+    const float* values;
+  };
+
+ private:
+  std::vector<MappedFile> files_;
+  std::vector<Buffer> pieces_;  // in order
+  std::optional<Standing> standing_;
+};
+
+void remove_commits_before(const NodeMemory& memory, std::int64_t launch);
+
+}  // namespace gradgauge

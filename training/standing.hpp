@@ -1,0 +1,42 @@
+// How far a training has come, in a form that another number of ranks can take up.
+#pragma once
+
+#include <cstdint>
+
+#include "store/snapshot.hpp"
+
+namespace gradgauge {
+
+struct Team {
+  std::int64_t ranks = 1;
+  std::int64_t batch = 1;  // per rank
+
+  std::int64_t samples_per_step() const { return ranks * batch; }
+};
+
+// Plain bytes, as commits and broadcasts copy it.
+struct Standing {
+  std::int64_t step = 0;  // finished, over all epochs
+  std::int64_t work = 0;  // the sum over those steps of ranks times batch
+  std::int64_t steps_per_epoch = 1;
+  Team team;
+  Team first_team;          // sets the total work, whoever finishes it
+  bool epoch_open = false;  // the epoch of the last finished step has not had its evaluation and checkpoint
+  // The running means of that epoch on rank 0, and their weight.
+  double samples = 0;
+  double loss = 0;
+  double accuracy = 0;
+
+  bool is_behind(const Standing& other) const {
+    return work < other.work || (work == other.work && epoch_open && !other.epoch_open);
+  }
+
+  // For another team. Where that changes the length of an epoch, it stands at the same share of the same epoch.
+  Standing taken_over(Team next, std::int64_t next_steps_per_epoch) const;
+};
+
+// `position` has the workload, the seed and the settings.
+TrainingPosition with_standing(TrainingPosition position, const Standing& standing);
+Standing standing_of(const Path& file, const TrainingPosition& position);
+
+}  // namespace gradgauge
