@@ -37,7 +37,7 @@ class Launch(NamedTuple):
     variables: dict[str, str] = {}
 
     def run(self) -> Outcome:
-        command = ["timeout", "900", *map(str, self.command)]
+        command = ["timeout", "--foreground", "900", *map(str, self.command)]
         variables = {**os.environ, **ENVIRONMENT, **self.variables}
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
             process = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
@@ -88,15 +88,17 @@ class Programs(NamedTuple):
         yield ours
 
     def collectives(self, ranks: int) -> Iterator[Launch]:
-        for operation in ("allreduce", "broadcast"):
-            yield self.ours(mpirun(ranks), "bench", operation, "--tensors", TENSOR_LISTS)
-        yield self.ours(mpirun(ranks), "bench", "join", "--benchmark_filter=latency")
-        yield from self.horovod(ranks, "horovod_collectives.py")
+        for peer in self.horovod(ranks, "horovod_collectives.py"):
+            for operation in ("allreduce", "broadcast"):
+                yield self.ours(mpirun(ranks), "bench", operation, "--tensors", TENSOR_LISTS)
+            yield self.ours(mpirun(ranks), "bench", "join", "--benchmark_filter=latency")
+            yield peer
 
     def pipeline(self) -> Iterator[Launch]:
         one_core: list[object] = ["taskset", "-c", min(os.sched_getaffinity(0))]
-        yield self.ours(one_core, "bench", "pipeline", "--data-threads", 1, "--benchmark_filter=local")
-        yield Launch("tf.data", [*one_core, self.peers / "horovod/bin/python", HERE / "tf_data.py"])
+        ours = self.ours(one_core, "bench", "pipeline", "--data-threads", 1, "--benchmark_filter=local")
+        peer = Launch("tf.data", [*one_core, self.peers / "horovod/bin/python", HERE / "tf_data.py"])
+        yield from (ours, peer, ours, peer, ours)
 
 
 def mpirun(ranks: int) -> list[object]:
