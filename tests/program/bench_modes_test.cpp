@@ -68,6 +68,7 @@ TEST_F(Backward, IsPartOfTheTimeAndGivesNoBandwidth) {
   for (const auto& result : results) {
     EXPECT_EQ(result["settings"]["backward"], "0.0125");
     EXPECT_GE(result["ms"], 12.5);
+    EXPECT_TRUE(result["algbw"].is_null() && result["busbw"].is_null());
   }
 }
 
