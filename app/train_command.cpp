@@ -6,6 +6,7 @@
 #include "app/launch_checks.hpp"
 #include "app/launched_command.hpp"
 #include "app/provenance.hpp"
+#include "app/timeline_file.hpp"
 #include "app/train_options.hpp"
 #include "collectives/launch.hpp"
 #include "collectives/threads/launch.hpp"
@@ -37,6 +38,7 @@ class TrainCommand final : public LaunchedCommand {
         given_(options_) {
     add_exchange_options(given_.engine(), given_.compression());
     add_launch_options();
+    timeline_file_.add_option(options_);
   }
 
   void validate() const override { given_.validate(); }
@@ -112,8 +114,15 @@ class TrainCommand final : public LaunchedCommand {
     });
   }
 
-  // Ranks may be threads, so only rank 0 touches the run's record.
   void train(Group& group, Device& device, Session session) {
+    timeline_file_.trace(group, device, [&](Timeline* timeline) {
+      session.trainer.engine.timeline = timeline;
+      run_session(group, device, std::move(session));
+    });
+  }
+
+  // Ranks may be threads, so only rank 0 touches the run's record.
+  void run_session(Group& group, Device& device, Session session) {
     const bool leads = group.rank() == 0;
     Workload workload = load_workload(group, device, session.workload, std::move(session.served));
     TrainingRecord unrecorded;
@@ -229,6 +238,7 @@ class TrainCommand final : public LaunchedCommand {
   }
 
   TrainOptions given_;
+  TimelineFile timeline_file_;
   const std::atomic<bool>* stop_signal_ = nullptr;
   std::optional<Supervision> supervision_;
 };

@@ -21,19 +21,34 @@ StepLog::StepLog(Device& device, Watchdog& watchdog, std::function<void(const St
   rows_.reserve(capacity);
 }
 
+void StepLog::trace(Timeline& timeline) {
+  timeline_ = &timeline;
+  for (const char* part : {"step", "input", "forward", "backward", "exchange", "update", "commit"}) {
+    labels_.push_back(timeline.label(part));
+  }
+}
+
+void StepLog::add_to_timeline(const Slot& slot) {
+  const auto& [marks, row, step] = slot;
+  timeline_->add(Track::steps, labels_[0], *marks.front(), *marks.back(), step + 1);
+  for (std::size_t i = 1; i < marks.size(); ++i)
+    timeline_->add(Track::steps, labels_[i], *marks[i - 1], *marks[i], step + 1);
+}
+
 void StepLog::mark(Mark mark) { slot_of(ended_).marks[static_cast<std::size_t>(mark)]->record(Stream::compute); }
 
 void StepLog::copy_metrics(const float* metrics) {
   device_.download(metrics_of(ended_), metrics, 2 * sizeof(float), Stream::compute);
 }
 
-void StepLog::end_step(int samples, double rate, bool exchanged) {
+void StepLog::end_step(std::int64_t step, int samples, double rate, bool exchanged) {
+  slot_of(ended_).step = step;
   slot_of(ended_++).row = {.rate = static_cast<float>(rate), .samples = samples, .exchanged = exchanged};
   if (ended_ - read_ == slots_.size()) read_oldest();
 }
 
 void StepLog::read_oldest() {
-  auto& [marks, row] = slot_of(read_);
+  auto& [marks, row, step] = slot_of(read_);
   if (row.samples > 0) {
     const Watchdog::Wait wait(watchdog_, "the device to finish a step");
     marks.back()->synchronize();
@@ -41,6 +56,7 @@ void StepLog::read_oldest() {
       row.seconds[i] = static_cast<float>(marks[i + 1]->seconds_since(*marks[i]));
     row.loss = metrics_of(read_)[0];
     row.accuracy = metrics_of(read_)[1];
+    if (timeline_ != nullptr) add_to_timeline(slot_of(read_));
   }
   row.ended = unix_time();
   ++read_;

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "collectives/group.hpp"
+#include "collectives/timeline.hpp"
 #include "store/run.hpp"
 
 namespace gradgauge {
@@ -32,9 +32,12 @@ class StepLog {
   // `on_row` sees each row once the device has finished its step, in order.
   StepLog(Device& device, Watchdog& watchdog, std::function<void(const StepRow&)> on_row);
 
+  // Adds each step to `timeline`, with its phases.
+  void trace(Timeline& timeline);
+
   void mark(Mark mark);
   void copy_metrics(const float* metrics);  // loss and accuracy, in device memory
-  void end_step(int samples, double rate, bool exchanged);
+  void end_step(std::int64_t step, int samples, double rate, bool exchanged);
   void wait_for_device();  // until it has finished the steps so far
 
   // Collective. Appends the rows so far to rank 0's `record`. Throws on every rank if a loss is not finite.
@@ -44,11 +47,13 @@ class StepLog {
   struct Slot {
     std::array<std::unique_ptr<Event>, 7> marks;
     StepRow row;
+    std::int64_t step = 0;
   };
 
   Slot& slot_of(std::size_t step) { return slots_[step % slots_.size()]; }
   float* metrics_of(std::size_t step) const { return metrics_.data() + 2 * (step % slots_.size()); }
   void read_oldest();
+  void add_to_timeline(const Slot& slot);
 
   Device& device_;
   Watchdog& watchdog_;
@@ -58,6 +63,8 @@ class StepLog {
   std::size_t ended_ = 0;
   std::size_t read_ = 0;
   std::vector<StepRow> rows_;
+  Timeline* timeline_ = nullptr;
+  std::vector<Timeline::Label> labels_;  // by the mark that ends the part; the first is the whole step's
 };
 
 // Appends rows, as [step, rank], to `record`.

@@ -34,6 +34,7 @@ Trainer::Trainer(Group& group, Device& device, Workload& workload, const Trainer
       epoch_open_(start_.epoch_open) {
   validate();
   describe();
+  if (Timeline* timeline = engine_.timeline()) log_.trace(*timeline);
 }
 
 // Whoever trains now, the run ends where the next step would pass the work of the team that began it.
@@ -221,7 +222,7 @@ std::optional<int> Trainer::run_step(bool ends_stretch) {
     if (const std::optional<int> joined_last = engine_.follow_one_round()) return joined_last;
     stale_ = true;
   }
-  log_.end_step(batch ? batch->size : 0, rate, replica_.exchanges(step_));
+  log_.end_step(step_, batch ? batch->size : 0, rate, replica_.exchanges(step_));
   ++step_;
   epoch_open_ = true;
   if (commits || times_buckets) log_.wait_for_device();

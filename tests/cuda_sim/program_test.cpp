@@ -150,6 +150,12 @@ TEST_F(Simulated, EveryTransportGivesTheSameBitsWithSteadySteps) {
   EXPECT_EQ(checksums.size(), 1U) << "the schedules or the transports give different weights";
 }
 
+TEST_F(Simulated, ATimelineReadsOnlyEventsThatWereReached) {
+  marked_results_of(on_gpus(2, mlp + steps(6) + " --timeline t.json", in_schedule("compute-first")));
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"backward")"), 2U * 6);
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"bucket 2: )"), 2U * 6);
+}
+
 TEST_F(Simulated, TheDataServiceFeedsAGpu) {
   const std::string served = "train resnet50 --batch 2 --data-mode service --data-workers 1" + steps(3);
   EXPECT_EQ(checksum_of(on_gpus(2, served, in_schedule("compute-first"))).size(), 16U);

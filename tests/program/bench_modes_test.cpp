@@ -182,6 +182,21 @@ TEST_F(Traces, HoldEachRanksBucketsWithinItsFirstIterations) {
   expect_refusal(run(0, "bench join --timeline m.yaml"), {"never overwritten"});
 }
 
+TEST_F(Traces, HoldATrainingsStepsWithTheirPhases) {
+  const Outcome outcome = shell("HOROVOD_TIMELINE=t.json HOROVOD_FUSION_THRESHOLD=134217728 " + program() +
+                                    " train resnet50 --batch 2 --warmup 0 --steps 2 --json",
+                                folder.path());
+  EXPECT_EQ(results_of(outcome).at(0)["settings"]["threshold"], "134217728");
+  SpansByName spans = spans_of(folder / "t.json", 0);
+  ASSERT_EQ(spans["step"].size(), 2U);
+  EXPECT_EQ(spans["step"][1]["args"]["n"], 2);
+  for (const char* phase : {"input", "forward", "backward", "exchange", "update", "commit"}) {
+    ASSERT_EQ(spans[phase].size(), 2U) << phase;
+    EXPECT_TRUE(lies_within(spans[phase][1], spans["step"][1])) << phase;
+  }
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), "bucket 0: 89.9 MiB, 214 tensors"), 2U);
+}
+
 TEST_F(Traces, AreBounded) {
   const Outcome outcome = run(0, "bench allreduce --tensors 3300x4B --fusion off -n 20 --timeline t.json");
   EXPECT_TRUE(mentions(outcome.err, {"first 65536 spans", "lacks up to 464"}));
