@@ -62,20 +62,19 @@ class StatusReader {
   std::string queue_problem;
 
  private:
-  // Returns the state of its job in Slurm: of one that has not ended, or else of the latest.
+  // Returns the state of its job in Slurm: of the latest that has not ended, or else of the latest.
   std::string look_up(JobStatus& status) const {
     for (const QueuedJob& job : submitted_) {
       if (job.name == status.plan.name) status.in_slurm = job;
     }
     std::string state;
     for (const ListedJob& listed : listed_) {
-      if (listed.job.name != status.plan.name) continue;
+      if (listed.job.name != status.plan.name || (status.is_under_way() && has_ended(listed.state))) continue;
       status.in_slurm = listed.job;
       state = listed.state;
       if (has_ended(state)) continue;
       status.stage = state == "PENDING" || state.starts_with("REQUEUE") ? JobStage::queued : JobStage::running;
-      if (status.stage == JobStage::queued && listed.reason != "None") status.verdict.reason = listed.reason;
-      break;
+      status.verdict.reason = status.stage == JobStage::queued && listed.reason != "None" ? listed.reason : "";
     }
     return state;
   }
