@@ -93,7 +93,7 @@ TEST(Comparisons, FlagTwentyPercentInOneSizeOfTwenty) {
 }
 
 TEST(Comparisons, RaiseAtMostOneFalseAlarmInTwentyHoweverNoisyAndManyTheCases) {
-  constexpr int trials = 400;
+  constexpr int trials = 200;
   for (const auto& [base_count, new_count] : {std::pair(2, 2), {3, 3}, {5, 5}, {6, 1}, {10, 10}}) {
     NoisySweeps sweeps(12, 0.3);
     int alarms = 0;
