@@ -232,8 +232,8 @@ class BenchCommand final : public LaunchedCommand {
       counts.push_back(cpus);
     }
     if (const int most = *std::max_element(counts.begin(), counts.end()); most > cpus) {
-      record().generations.back().oversubscribed = true;
-      warn(group, fmt::format("{} filter threads were asked for, but a rank has CPUs for {}", most, cpus));
+      warn_of_cpus(group, fmt::format("{} filter threads were asked for, but a rank has CPUs for {}", most, cpus),
+                   most);
     }
     return local_pipeline_cases(service_, counts);
   }

@@ -105,7 +105,7 @@ Entries fixed_options(const YamlNode& map, const Entries& swept) {
   }
   if (config) {
     const YamlNode file =
-        config->parse([&](const std::string& name) { return read_yaml(path_written_in(config->file(), name)); });
+        config->parse([&](const std::string& name) { return read_settings(path_written_in(config->file(), name)); });
     for (const YamlEntry& given : file.entries()) {
       if (!sets(fixed, given.key.text()) && !sets(swept, given.key.text())) fixed.push_back(given);
     }

@@ -97,10 +97,10 @@ class LaunchChecker {
     const auto confined = ranks_where([&](int rank) { return is_confined(rank); });
     if (confined.empty()) return;
     const RankRecord& first = facts_.ranks[confined[0]];
-    find("warning",
-         fmt::format("{} threads were asked for, but {} may use fewer CPUs (rank {} is bound to {})", first.threads,
-                     named(confined), confined[0], first.affinity),
-         fmt::format("Give srun --cpus-per-task={0}, or mpirun --map-by slot:PE={0}", first.threads));
+    outcomes_.back().findings.push_back(
+        too_few_cpus(fmt::format("{} threads were asked for, but {} may use fewer CPUs (rank {} is bound to {})",
+                                 first.threads, named(confined), confined[0], first.affinity),
+                     first.threads));
   }
 
   void oversubscription() {
@@ -245,11 +245,17 @@ bool shares_cpus(const std::vector<RankRecord>& ranks, const std::vector<RankFac
   return !crowded_ranks(ranks, details).empty();
 }
 
+Finding too_few_cpus(const std::string& text, int threads) {
+  return {"affinity", "warning", text,
+          fmt::format("Give srun --cpus-per-task={0}, or mpirun --map-by slot:PE={0}", threads)};
+}
+
 std::string record_finding(Run& run, const Finding& finding) {
   run.generations.back().findings.push_back(finding);
   if (finding.severity == "note") return "";
   std::string words = joined({finding.text, finding.remedy}, ". ");
-  if (std::count(run.warnings.begin(), run.warnings.end(), words) == 0) run.warnings.push_back(words);
+  if (std::count(run.warnings.begin(), run.warnings.end(), words) > 0) return "";
+  run.warnings.push_back(words);
   return words;
 }
 

@@ -47,7 +47,11 @@ std::vector<CheckOutcome> check_launch(const LaunchFacts& facts);
 // Whether some ranks have more threads than the CPUs that they share. Without `details`, a host is a machine.
 bool shares_cpus(const std::vector<RankRecord>& ranks, const std::vector<RankFacts>& details = {});
 
-// Adds it to the last generation, and unless it is a note, to the run's warnings. Returns those words.
+// The finding for a rank that has fewer CPUs than these threads.
+Finding too_few_cpus(const std::string& text, int threads);
+
+// Adds it to the last generation, and unless it is a note, to the run's warnings. Returns those words if they
+// are new there.
 std::string record_finding(Run& run, const Finding& finding);
 
 }  // namespace gradgauge

@@ -187,6 +187,12 @@ void LaunchedCommand::save(Group& group) {
   });
 }
 
+void LaunchedCommand::warn_of_cpus(Group& group, const std::string& text, int threads) {
+  if (group.rank() != 0) return;
+  record_.generations.back().oversubscribed = true;
+  report_finding(record_, too_few_cpus(text, threads));
+}
+
 void LaunchedCommand::warn(Group& group, const std::string& warning) {
   if (group.rank() != 0 || std::count(record_.warnings.begin(), record_.warnings.end(), warning) > 0) return;
   fmt::print(stderr, "gradgauge: warning: {}\n", warning);

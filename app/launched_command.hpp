@@ -46,6 +46,8 @@ class LaunchedCommand : public Command {
   void save(Group& group);           // collective; call it after each new result, whose settings it completes
   void add_mark(const std::string& mark);
   void warn(Group& group, const std::string& warning);
+  // For threads that the launch's checks cannot know of. A rank would need `threads` CPUs.
+  void warn_of_cpus(Group& group, const std::string& text, int threads);
 
   bool prints_json() const { return json_; }
   int threads() const { return threads_; }

@@ -119,8 +119,7 @@ void read_environment(const YamlNode& map, Site& site) {
 }  // namespace
 
 Site read_site(const Path& file) {
-  const YamlNode root = read_yaml(file);
-  if (root.kind() == YamlNode::Kind::empty) throw root.error("the site file has no settings");
+  const YamlNode root = read_settings(file);
   root.allow_only(
       {"partition",     "account",   "mpi",           "ranks-per-node", "threads-per-rank", "cpus-per-rank",
        "gpus-per-node", "exclusive", "one-at-a-time", "program",        "modules",          "setup",

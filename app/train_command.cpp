@@ -73,7 +73,8 @@ class TrainCommand final : public LaunchedCommand {
     if (!given_.trainer().injections.empty()) add_mark("injected");
     if (workload.kind == WorkloadKind::mnist_replicated) return train_alone_then_replicated(world, device);
     if (data_workers() == 0) return train(world, device, {workload, given_.trainer()});
-    run_with_data_service(world, device, {data_workers(), workload.images, batch_of(workload, 1), workload.seed},
+    const int batch = batch_of(workload, world.size() - data_workers());
+    run_with_data_service(world, device, {data_workers(), workload.images, batch, workload.seed},
                           [&](Group& trainers, std::unique_ptr<BatchSource> source) {
                             train(trainers, device, {workload, given_.trainer(), std::move(source)});
                           });
@@ -105,8 +106,11 @@ class TrainCommand final : public LaunchedCommand {
 
     Generation replicated{utc_timestamp(), std::vector(replicas, record().generations.back().ranks.at(0))};
     replicated.oversubscribed = shares_cpus(replicated.ranks);
-    if (replicated.oversubscribed) warn(world, "the replicas have more threads than the process has CPUs");
-    record().generations.push_back(std::move(replicated));
+    replicated.findings = record().generations.back().findings;
+    record().generations.push_back(replicated);
+    if (replicated.oversubscribed) {
+      warn_of_cpus(world, "the replicas have more threads than the process has CPUs", replicas * threads());
+    }
     run_on_threads(replicas, world.watchdog(), [&](Group& group) {
       const std::unique_ptr<Device> own = make_replica_device(group.rank());
       record().generations.back().ranks[group.rank()].gpu = gpu_name(own->info());
@@ -199,6 +203,7 @@ class TrainCommand final : public LaunchedCommand {
       if (value != usual) training.settings[name] = std::to_string(value);
     }
     if (options.kind == WorkloadKind::mnist_replicated) training.settings["transport"] = "threads";
+    if (options.global_batch) training.settings["global-batch"] = std::to_string(*options.global_batch);
     if (options.clicks.benchmark) training.settings["benchmark"] = "on";
     record().options.insert({{"batch", std::to_string(workload.batch)},
                              {"warmup", std::to_string(session.trainer.warmup)},
@@ -210,13 +215,12 @@ class TrainCommand final : public LaunchedCommand {
 
   // Input threads mostly sleep, so they count in place of a rank's compute threads and not on top of them.
   void judge_input_threads(Group& group) {
-    Generation& generation = record().generations.back();
-    const std::string& affinity = generation.ranks.front().affinity;
+    const std::string& affinity = record().generations.back().ranks.front().affinity;
     if (static_cast<int>(cpus_in(affinity).size()) >= data_threads()) return;
-    generation.oversubscribed = true;
-    warn(group,
-         fmt::format("{} input threads were asked for, but rank 0 is bound to the CPUs {}. Raise --cpus-per-task",
-                     data_threads(), affinity));
+    warn_of_cpus(
+        group,
+        fmt::format("{} input threads were asked for, but rank 0 is bound to the CPUs {}", data_threads(), affinity),
+        data_threads());
   }
 
   std::unique_ptr<TrainingObserver> make_log(const Session& session, const Workload& workload, DlLogger::Plan plan) {

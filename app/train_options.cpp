@@ -43,6 +43,8 @@ void TrainOptions::add_general_options() {
   table_.add("warmup", warmup_, as_integer<std::int64_t>(0, 1'000'000),
              "Steps before those, which no figure counts; 5 by default");
   table_.add("batch", workload_.batch, as_integer(1, 1 << 20), "Samples of each rank in a step");
+  table_.add("global-batch", workload_.global_batch, as_integer(1, 1 << 20),
+             "In place of --batch, for strong scaling: samples of all ranks together");
   table_.add("seed", seed_, as_integer<std::int64_t>(0), "Of the weights, the shuffling, dropout and augmentation");
   table_.add("backward-passes", trainer_.accumulation.passes, as_integer(1, 1 << 20),
              "Batches whose gradients make one update");
@@ -98,7 +100,7 @@ void TrainOptions::add_wide_deep_options() {
 }
 
 Path TrainOptions::apply_config(const Path& file) const {
-  const YamlNode config = read_yaml(file);
+  const YamlNode config = read_settings(file);
   if (const auto nested = config.find("config")) throw nested->error("a config file cannot name another");
   apply_options(config, table_);
   return file;
@@ -119,6 +121,10 @@ void TrainOptions::validate() const {
       throw bad_input("{} does not apply to {}", name, name_of(options.kind));
     }
   }
+  if (options.global_batch && options.batch) throw bad_input("give batch (of one rank) or global-batch, not both");
+  if (options.global_batch && supervisor_) {
+    throw bad_input("global-batch does not apply to an elastic run, whose changing ranks need not divide it");
+  }
   if (trainer_.resume && !trainer_.snapshots) throw bad_input("resume needs snapshots, the folder to go on from");
   if (options.kind == Kind::mnist_cnn_elastic && options.epochs)
     throw bad_input("epochs does not apply to mnist-cnn-elastic, whose length is in steps");
@@ -131,7 +137,8 @@ void TrainOptions::validate() const {
   if (options.kind == Kind::mnist_replicated) batch_of(options, replicas_);
   if (options.kind == Kind::resnet50) {
     if (options.batch == 1) throw bad_input("batch: resnet50 needs at least 2, since it normalises over the batch");
-    image_source_host_bytes(options.images, batch_of(options, 1));
+    const int batch = batch_of(options, 1);
+    image_source_host_bytes(options.images, options.global_batch ? 2 : batch);  // a rank's share is not known yet
   }
   network_of(options);
 }

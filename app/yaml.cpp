@@ -232,11 +232,20 @@ YamlNode read_yaml(const Path& file) {
     }
   } catch (const YAML::Exception& failure) {
     if (failure.msg == YAML::ErrorMsg::EOF_IN_SCALAR) throw bad_input("{}: a quote is never closed", file.string());
+    if (contents.starts_with("```") || contents.find("\n```") != std::string::npos) {
+      throw bad_input("{}: not valid YAML: remove the ``` lines, which are Markdown", file.string());
+    }
     const bool has_tabs = contents.find("\n\t") != std::string::npos;
     throw bad_input("{}:{}: not valid YAML: {}{}", file.string(), failure.mark.line + 1, failure.msg,
                     has_tabs ? ". Indent with spaces, not tabs" : "");
   }
   return builder.root();
+}
+
+YamlNode read_settings(const Path& file) {
+  YamlNode root = read_yaml(file);
+  if (root.kind() == YamlNode::Kind::empty) throw root.error("the file has no settings");
+  return root;
 }
 
 YamlNode::Kind YamlNode::kind() const { return data_->kind; }

@@ -78,6 +78,9 @@ struct YamlEntry {
 // Reads a file of one document. A repeated key is an error.
 YamlNode read_yaml(const Path& file);
 
+// The same where every key is optional. An empty file is a mistake, and not a wish for the defaults.
+YamlNode read_settings(const Path& file);
+
 // A path as written in `file`, made absolute: `~/` is the home folder, and other relative paths start at the file's.
 Path path_written_in(const Path& file, const std::string& written);
 

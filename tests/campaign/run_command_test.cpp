@@ -58,6 +58,9 @@ TEST_F(Campaigns, AMistakeIsNamedWithItsLine) {
   EXPECT_TRUE(refused("cases:\n  - trian: resnet50", {"c.yaml:2:", "Did you mean 'train'?"}));
   EXPECT_TRUE(refused("cases:\n  - {bench: join, train: resnet50}", {"c.yaml:2:", "either"}));
   EXPECT_TRUE(refused("cases:\n  - {bench: allreduce, tensors: absent.yaml}", {"c.yaml:2:", folder / "absent.yaml"}));
+  write_file(folder / "empty.yaml", "");
+  EXPECT_TRUE(refused(train + "config: empty.yaml", {"empty.yaml", "no settings"}));
+  EXPECT_TRUE(refused("```yaml\ncases: []\n```\n", {"Markdown"}));
   EXPECT_TRUE(refused("cases: []", {"no cases"}));
   EXPECT_TRUE(refused("", {"'cases' is missing"}));
 }
@@ -91,6 +94,29 @@ TEST_F(Campaigns, MissingDataIsWarnedOfOnceBeforeAnythingRuns) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(occurrences(outcome.err, "warning"), 2U);
   EXPECT_TRUE(mentions(outcome.err, {"c.yaml:2:", folder / "absent", "c.yaml:3:", "clicks.h5 does not exist"}));
+}
+
+TEST_F(Campaigns, StrongScalingIsRefusedWhereAJobsRanksCannotShareTheBatch) {
+  const auto complaint = [&](const std::string& keys) {
+    return run("nodes: [1, 4]\ncases: [{train: resnet50, " + keys + "}]", "--dry-run").err;
+  };
+  EXPECT_EQ(complaint("global-batch: 8"), "");
+  EXPECT_TRUE(mentions(complaint("global-batch: 10"), {"c.yaml:2: global-batch", "4 ranks of the job resnet50-n4-1"}));
+  EXPECT_TRUE(mentions(complaint("global-batch: 8, ranks-per-node: 2"), {"8 ranks", "at least 2"}));
+  EXPECT_TRUE(mentions(complaint("global-batch: 8, batch: 2"), {"not both"}));
+}
+
+TEST_F(Campaigns, TheRanksThatTrainShareAGlobalBatch) {
+  const auto train = [&](int ranks, const std::string& options) {
+    return shell(launched(ranks) + " train resnet50 --warmup 0 --steps 1 --out a.h5 " + options, folder.path());
+  };
+  const Outcome uneven = train(2, "--global-batch 5");
+  EXPECT_EQ(uneven.status, 2);
+  EXPECT_TRUE(mentions(uneven.err, {"2 ranks cannot share 5"}));
+  ASSERT_EQ(train(3, "--global-batch 4 --data-mode service").status, 0);
+  const TrainingRecord training = read_run(folder / "a.h5").generations.at(0).training.value();
+  EXPECT_EQ(training.samples, (std::vector{2, 2}));
+  EXPECT_EQ(training.settings.at("global-batch"), "4");
 }
 
 TEST_F(Campaigns, OnlyJobsThatUseGpusAskForThem) {

@@ -37,6 +37,17 @@ Network network_of(const WorkloadOptions& options) {
 
 int batch_of(const WorkloadOptions& options, int ranks) {
   if (options.batch) return *options.batch;
+  if (options.global_batch) {
+    const int batch = *options.global_batch / ranks;
+    if (batch * ranks != *options.global_batch) {
+      throw bad_input("global-batch: {} ranks cannot share {} equally. Choose a multiple of {}", ranks,
+                      *options.global_batch, ranks);
+    }
+    if (batch < 2 && options.kind == WorkloadKind::resnet50) {
+      throw bad_input("global-batch: resnet50 needs at least 2 for each rank, since it normalises over the batch");
+    }
+    return batch;
+  }
   if (options.kind == WorkloadKind::mnist_replicated) {
     if (64 % ranks != 0) throw bad_input("replicas: {} cannot share a batch of 64 equally", ranks);
     return 64 / ranks;

@@ -50,6 +50,7 @@ struct WorkloadOptions {
   WorkloadKind kind = WorkloadKind::mnist_mlp;
   std::optional<Path> data;
   std::optional<int> batch;
+  std::optional<int> global_batch;  // of all ranks together, unless `batch` is given
   std::optional<std::int64_t> epochs;
   std::uint64_t seed = 1;
 
