@@ -29,24 +29,6 @@ double student_within(double angle, int freedom) {
   return is_odd ? (angle + sum) * 2 / std::numbers::pi : sum;
 }
 
-struct TrimmedLogs {
-  double centre = 0;   // the mean of those kept
-  double squares = 0;  // of the deviations of all, each dropped one moved to its nearest kept neighbour
-  int kept = 0;
-};
-
-TrimmedLogs trimmed_logs(std::vector<double> values, bool trims) {
-  for (double& value : values) value = std::log(value);
-  std::sort(values.begin(), values.end());
-  const std::size_t dropped = trims ? values.size() / launches_per_trimmed : 0;
-  const std::vector<double> kept(values.begin() + dropped, values.end() - dropped);
-  for (double& value : values) value = std::clamp(value, kept.front(), kept.back());
-  TrimmedLogs logs{.centre = mean(kept), .kept = static_cast<int>(kept.size())};
-  const double centre_of_all = mean(values);
-  for (const double value : values) logs.squares += (value - centre_of_all) * (value - centre_of_all);
-  return logs;
-}
-
 }  // namespace
 
 double student_bound(double chance, int freedom) {
@@ -67,8 +49,8 @@ std::optional<std::array<double, 2>> TimeRatio::interval(double miss) const {
 
 TimeRatio ratio_of_launches(const std::vector<double>& base_seconds, const std::vector<double>& new_seconds) {
   const bool trims = std::min(base_seconds.size(), new_seconds.size()) >= launches_per_trimmed;
-  const TrimmedLogs before = trimmed_logs(base_seconds, trims);
-  const TrimmedLogs after = trimmed_logs(new_seconds, trims);
+  const TrimmedLogs before = trimmed_logs(base_seconds, trims ? base_seconds.size() / launches_per_trimmed : 0);
+  const TrimmedLogs after = trimmed_logs(new_seconds, trims ? new_seconds.size() / launches_per_trimmed : 0);
   TimeRatio ratio{std::exp(before.centre), std::exp(after.centre), 0, before.kept + after.kept - 2};
   if (ratio.freedom == 0) return ratio;
   ratio.error = std::sqrt((before.squares + after.squares) / ratio.freedom * (1.0 / before.kept + 1.0 / after.kept));

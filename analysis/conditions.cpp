@@ -22,7 +22,8 @@ std::string phrase(const TextMap& conditions, const std::string& key) {
 bool goes_without_saying(const std::string& key, const std::string& value) {
   return (key == "compression" && value == "none") ||
          ((key == "backward-passes" || key == "filter-repeats") && value == "1") ||
-         (key == "overlap" && value == "on") || (key == "divisor" && value == "all");
+         ((key == "amp" || key == "multi-hot") && value == "off") || (key == "overlap" && value == "on") ||
+         (key == "divisor" && value == "all");
 }
 
 }  // namespace

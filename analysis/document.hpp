@@ -42,6 +42,7 @@ struct ReportTable {
 
 enum class Scale {
   linear,   // a y axis starts at 0
+  fitted,   // linear, over just the values
   log,      // base 10
   seconds,  // base 10, with ticks in µs, ms and s
   bytes,    // base 2, with ticks in KiB and MiB; 0 has a place left of the smallest size
@@ -68,6 +69,7 @@ struct Series {
   std::string label;
   std::vector<PlotPoint> points;
   Style style = Style::measured;
+  std::optional<std::size_t> colour;  // of bars, in the palette; by default the series' own index
 
   bool is_companion() const { return style == Style::ideal || style == Style::evaluation; }
 };
@@ -83,7 +85,8 @@ struct Plot {
   std::vector<std::string> bars;
   std::string name;  // of its files: safe, and unique in the document
   HeatMap heat;
-  Marks marks;           // of a heat map
+  Marks marks;  // of a heat map
+  bool bar_totals = true;
   std::string footnote;  // in place of the usual one on error bars
 };
 

@@ -53,10 +53,13 @@ std::string curve_sentences(const ScalingCurve& curve, double least_efficiency) 
   const ScalingPoint& enough = *largest_above(curve, least_efficiency);
   const Timing timing = measured.timing.value_or(Timing{});
   const double tail = timing.mean_seconds / timing.seconds.median - 1;
+  const double base_waits = curve.base->median_seconds_in({Phase::input, Phase::straggler, Phase::communication}) /
+                            median_seconds(*curve.base);
   return joined(
       {fmt::format("{}, {}: {} keep {} efficiency{}.", curve_name(curve), scaling_of(curve), describe(measured.layout),
                    percent(efficiency), bracketed(last.marks)),
        loss_sentence(rounded_losses(split_loss(curve, last).value_or(std::array<double, loss_count>{}), efficiency)),
+       base_waits > 0.15 ? fmt::format("The base itself waits for {} of its step.", percent(base_waits)) : "",
        tail > 0.1 ? fmt::format("Occasional slow steps add {} to its median step.", percent(tail)) : "",
        fmt::format("A million samples cost {} node-hours, {}× the base's.", figure(cost),
                    figure(cost / node_hours_per_million(*curve.base).value_or(cost))),
@@ -74,10 +77,15 @@ void add_loss_details(std::vector<Plot>& plots, std::vector<ReportTable>& tables
             scaling_of(curve),
             {},
             {"Share of the ranks' time (%)"},
-            {{"efficiency"}}};
+            {{.label = "efficiency", .colour = static_cast<std::size_t>(Phase::backward)}}};
+  plot.bar_totals = false;
+  // In the colours that the plot of the step gives them.
+  constexpr std::array<Phase, loss_count> like{Phase::input, Phase::straggler, Phase::communication, Phase::forward,
+                                               Phase::commit};
   for (const std::string_view name : EnumNames<Loss>::names) {
     table.columns.push_back({std::string(name)});
-    plot.series.push_back({std::string(name)});
+    plot.series.push_back(
+        {.label = std::string(name), .colour = static_cast<std::size_t>(like[plot.series.size() - 1])});
   }
   table.columns.insert(table.columns.end(), {{"node-hours per million samples"}, {"marks", Column::Kind::marks}});
   bool commits = false;

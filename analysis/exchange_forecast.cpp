@@ -8,7 +8,6 @@
 
 #include "analysis/conditions.hpp"
 #include "analysis/network_model.hpp"
-#include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
 #include "core/units.hpp"
 

@@ -41,11 +41,8 @@ Answer answer_launch(const Study& study) {
   std::vector<Section> items;
   for (const SharedFinding& finding : shared_findings(study)) {
     const std::string text = fmt::format(
-        "{} ({}; {}): {}{}",
-        finding.severity == "note"    ? "Note"
-        : finding.severity == "error" ? "Error"
-                                      : "Warning",
-        finding.check, finding.files.size() == 1 ? finding.files[0] : counted(finding.files.size(), "launch"),
+        "{} ({}; {}): {}{}", capitalised(finding.severity), finding.check,
+        finding.files.size() == 1 ? finding.files[0] : counted(finding.files.size(), "launch"),
         with_full_stop(finding.text), finding.remedy.empty() ? "" : " Remedy: " + with_full_stop(finding.remedy));
     items.emplace_back().blocks.emplace_back(Note{text, finding.severity != "note"});
   }

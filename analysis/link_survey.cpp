@@ -97,10 +97,12 @@ Survey survey_size(const Selection<BenchCase>& cases, std::span<const RankRecord
         ratios.emplace_back(RankRatios{rank, best.median / usual, std::vector<double>(rounds.size(), NAN)});
     survey.hosts.insert(ranks[rank].host);
     double lowest = best.low;
+    double at_most = best.high;
     bool met_a_fine_one = false;
     for (const Meeting& meeting : own) {
       row.by_column[meeting.round] = meeting.seconds.median / usual;
       lowest = std::min(lowest, meeting.seconds.low);
+      at_most = std::min(at_most, meeting.seconds.high);
       if (!is_fine(meeting.partner)) continue;
       met_a_fine_one = true;
       if (!by_latency && is_fine(rank) && rank < meeting.partner &&
@@ -111,7 +113,7 @@ Survey survey_size(const Selection<BenchCase>& cases, std::span<const RankRecord
     if (!is_fine(rank) && lowest >= std::sqrt(least) * usual && met_a_fine_one && can_be_judged(entry)) {
       survey.name({ranks[rank].host, rank, 1, row.overall, lowest / usual, best.median, usual});
     } else {
-      survey.bound = std::max(survey.bound, best.high / usual);
+      survey.bound = std::max(survey.bound, at_most / usual);
     }
   }
   survey.slow_pairs.assign(pairs.begin(), pairs.end());

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "analysis/comparison_statistics.hpp"
 #include "analysis/link_survey.hpp"
 
 namespace gradgauge {
@@ -15,6 +17,9 @@ constexpr std::size_t fewest_stretches = 5;
 constexpr double least_slowdown = 1.15;
 constexpr double least_certain_slowdown = 1.05;
 constexpr double false_alarm_chance = 0.001;  // of one survey, whatever its number of ranks
+// Where ranks share CPUs, the traffic of a slow link interrupts its node's arithmetic. So there an excess must also be
+// this share of the step.
+constexpr double least_share_on_shared_cpus = 0.02;
 
 // Means over stretches of consecutive samples. A mean sees a rank that stalls now and then, which a median of single
 // steps would not; and stretches are nearer to independent than steps.
@@ -61,50 +66,29 @@ std::vector<double> medians_of_others(const std::vector<double>& seconds) {
   return medians;
 }
 
-// Yuen's 20% trimmed mean, with its standard error from the winsorised variance.
-struct TrimmedMean {
-  double mean = 0;
-  double error = 0;
-  double freedom = 0;
-};
-
-TrimmedMean trimmed_mean(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  const std::size_t cut = values.size() / 5;
-  const auto kept = static_cast<double>(values.size() - 2 * cut);
-  const double centre = mean(std::span(values).subspan(cut, values.size() - 2 * cut));
-  for (double& value : values) value = std::clamp(value, values[cut], values[values.size() - 1 - cut]);
-  const double winsorised = mean(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - winsorised) * (value - winsorised);
-  return {centre, std::sqrt(squares / (kept * (kept - 1))), kept - 1};
-}
-
-// Student's quantile, by the Cornish-Fisher series in the normal one.
-double student_margin(double tail, double freedom) {
-  const double z = normal_quantile(1 - tail);
-  const double zz = z * z;
-  return z * (1 + (zz + 1) / (4 * freedom) + (5 * zz * zz + 16 * zz + 3) / (96 * freedom * freedom));
-}
-
 // `added` [stretch] goes on both sides of each ratio, so that a time which is small beside it counts for little.
 void compare_ranks(Survey& survey, const Stretches& stretches, std::span<const RankRecord> ranks,
-                   const std::vector<double>& added) {
+                   const std::vector<double>& added, double least_excess_seconds = 0) {
   std::vector<std::vector<double>> others;
   others.reserve(stretches.seconds.size());
   for (const std::vector<double>& seconds : stretches.seconds) others.push_back(medians_of_others(seconds));
   std::vector<RankRatios> ratios;
-  std::vector<TrimmedMean> means;  // of the logarithms
+  std::vector<double> errors;  // of the logarithm of each overall ratio, which is Yuen's 20% trimmed mean
+  double freedom = 0;
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     RankRatios one{static_cast<int>(rank)};
-    std::vector<double> logarithms;
+    std::vector<double> measured;
     for (std::size_t at = 0; at < others.size(); ++at) {
-      const double logarithm = std::log((stretches.seconds[at][rank] + added[at]) / (others[at][rank] + added[at]));
-      one.by_column.push_back(std::isfinite(logarithm) ? std::exp(logarithm) : NAN);
-      if (std::isfinite(logarithm)) logarithms.push_back(logarithm);
+      const double ratio = (stretches.seconds[at][rank] + added[at]) / (others[at][rank] + added[at]);
+      const bool counts = std::isfinite(ratio) && ratio > 0;
+      one.by_column.push_back(counts ? ratio : NAN);
+      if (counts) measured.push_back(ratio);
     }
-    if (logarithms.size() < fewest_stretches) continue;
-    one.overall = std::exp(means.emplace_back(trimmed_mean(std::move(logarithms))).mean);
+    if (measured.size() < fewest_stretches) continue;
+    const TrimmedLogs logs = trimmed_logs(measured, measured.size() / 5);
+    one.overall = std::exp(logs.centre);
+    errors.push_back(std::sqrt(logs.squares / (logs.kept * (logs.kept - 1))));
+    freedom += logs.kept - 1;
     ratios.push_back(std::move(one));
   }
   if (ratios.size() < 2) {
@@ -115,40 +99,39 @@ void compare_ranks(Survey& survey, const Stretches& stretches, std::span<const R
   }
 
   // A few samples can agree by luck, so no rank counts as steadier than the typical one.
-  std::vector<double> errors;
-  double freedom = 0;
-  for (const TrimmedMean& one : means) {
-    errors.push_back(one.error);
-    freedom += one.freedom;
-  }
   const double typical_error = median_of_numbers(errors);
   const auto count = static_cast<double>(ratios.size());
-  const double margin = student_margin(false_alarm_chance / count, freedom * (count - 1) / count);
+  const double margin =
+      student_bound(2 * false_alarm_chance / count, static_cast<int>(std::min(1000.0, freedom * (count - 1) / count)));
   for (std::size_t i = 0; i < ratios.size(); ++i) {
-    const double spread = std::exp(margin * std::max(means[i].error, typical_error));
+    const double spread = std::exp(margin * std::max(errors[i], typical_error));
     const auto& [rank, ratio, by_column] = ratios[i];
     survey.hosts.insert(ranks[rank].host);
-    if (ratio < least_slowdown || ratio / spread < least_certain_slowdown) {
-      survey.bound = std::max(survey.bound, ratio * spread);
-      continue;
-    }
     std::vector<double> usual;
     usual.reserve(others.size());
     for (const std::vector<double>& medians : others) usual.push_back(medians[rank]);
     const double usual_seconds = median_of_numbers(usual);
-    const double seconds = usual_seconds + (ratio - 1) * (usual_seconds + median_of_numbers(added));
-    survey.name({ranks[rank].host, rank, 1, ratio, ratio / spread, seconds, usual_seconds});
+    const double excess = (ratio - 1) * (usual_seconds + median_of_numbers(added));
+    if (ratio >= least_slowdown && ratio / spread >= least_certain_slowdown && excess >= least_excess_seconds) {
+      survey.name({ranks[rank].host, rank, 1, ratio, ratio / spread, usual_seconds + excess, usual_seconds});
+    } else {
+      survey.bound = std::max(survey.bound, ratio * spread);
+    }
   }
   survey.map = make_heat_map(ratios, ranks, stretches.names);
 }
 
 // A rank's own phases only: those that wait for a slow rank show it as straggler wait, which is not looked at.
-void survey_training(std::vector<Survey>& surveys, const TrainingRecord& training, std::span<const RankRecord> ranks) {
+void survey_training(std::vector<Survey>& surveys, const TrainingRecord& training, std::span<const RankRecord> ranks,
+                     bool oversubscribed) {
   const std::size_t first = std::min<std::size_t>(training.warmup_steps, training.steps());
   std::vector<std::int32_t> full_batch;
+  std::vector<double> step_seconds;  // of rank 0
   for (std::size_t step = first; step < training.steps(); ++step) {
     const auto samples = std::span(training.samples).subspan(step * ranks.size(), ranks.size());
     full_batch.push_back(std::max(1, *std::max_element(samples.begin(), samples.end())));
+    const auto phases = std::span(training.phase_seconds).subspan(step * ranks.size() * phase_count, phase_count);
+    step_seconds.push_back(std::accumulate(phases.begin(), phases.end(), 0.0));
   }
   const auto stretches_of = [&](std::initializer_list<Phase> phases) {
     const auto time_of = [&](std::size_t step, std::size_t rank) {
@@ -158,14 +141,15 @@ void survey_training(std::vector<Survey>& surveys, const TrainingRecord& trainin
     return cut_into_stretches(full_batch.size(), ranks.size(),
                               training.first_step + static_cast<std::int64_t>(first) + 1, time_of);
   };
+  const double least_excess = oversubscribed ? least_share_on_shared_cpus * median_of_numbers(step_seconds) : 0;
   const Stretches compute = stretches_of({Phase::forward, Phase::backward, Phase::update});
   std::vector<double> usual_compute;
   usual_compute.reserve(compute.seconds.size());
   for (const std::vector<double>& seconds : compute.seconds) usual_compute.push_back(median_of_numbers(seconds));
   compare_ranks(surveys.emplace_back(Survey{Cause::compute, training.workload}), compute, ranks,
-                std::vector<double>(usual_compute.size()));
+                std::vector<double>(usual_compute.size()), least_excess);
   compare_ranks(surveys.emplace_back(Survey{Cause::input, training.workload}), stretches_of({Phase::input}), ranks,
-                usual_compute);
+                usual_compute, least_excess);
 }
 
 }  // namespace
@@ -182,7 +166,7 @@ std::vector<Survey> survey_nodes(const Generation& generation) {
   const auto ranks = std::span(generation.ranks).first(generation.timed_ranks());
   if (ranks.size() < 2) return {};
   std::vector<Survey> surveys;
-  if (generation.training) survey_training(surveys, *generation.training, ranks);
+  if (generation.training) survey_training(surveys, *generation.training, ranks, generation.oversubscribed);
 
   std::vector<float> compute;  // [sample, rank], of all repetitions
   std::vector<const BenchCase*> links;

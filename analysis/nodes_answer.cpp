@@ -37,9 +37,8 @@ std::string symptom_of(const Survey& survey, const SlowHost& host) {
 }
 
 std::string clearance_sentence(const Clearance& clearance, bool names_some) {
-  const std::string_view subject = clearance.cause == Cause::compute ? "Compute"
-                                   : clearance.cause == Cause::link  ? "Links"
-                                                                     : "Input";
+  const std::string subject =
+      clearance.cause == Cause::link ? "Links" : capitalised(std::string(name_of(clearance.cause)));
   if (!clearance.bound) return fmt::format("{}: not compared; {}.", subject, clearance.obstacle);
   const std::string hosts = counted(clearance.hosts, "host");
   const std::string excess = percent(*clearance.bound - 1);
@@ -48,8 +47,9 @@ std::string clearance_sentence(const Clearance& clearance, bool names_some) {
                        subject, names_some ? "the rest of" : "all of", hosts, excess,
                        clearance.cause == Cause::input ? "train" : bench_nodes_source, bracketed(clearance.marks));
   }
-  return fmt::format("{}: on {}, no {}rank is over {} slower than the rest{}.", subject, hosts,
-                     names_some ? "other " : "", excess, bracketed(clearance.marks));
+  return fmt::format("{}: on {}, no {}rank is over {} {}{}.", subject, hosts, names_some ? "other " : "", excess,
+                     clearance.cause == Cause::input ? "behind for it" : "slower than the rest",
+                     bracketed(clearance.marks));
 }
 
 // For each cause, the surveys behind the first diagnoses, or else the one with the most hosts.
@@ -73,6 +73,7 @@ std::vector<LaunchSurvey> surveys_to_draw(const SlowNodes& found) {
     const auto has_its_cause = [&](const LaunchSurvey& other) { return other.survey->cause == one.survey->cause; };
     if (std::none_of(chosen.begin(), chosen.end(), has_its_cause)) choose(one);
   }
+  std::stable_sort(chosen.begin(), chosen.end(), [](auto& a, auto& b) { return a.survey->cause < b.survey->cause; });
   return chosen;
 }
 
@@ -132,13 +133,11 @@ Answer answer_nodes(const std::vector<Launch>& launches, std::size_t most_hosts)
                     counted(pairs.size(), "pair") + (pairs.size() == 1 ? " is" : " are"), *pairs.begin(),
                     pairs.size() == 1 ? "" : ", among others", bracketed(pair_marks)));
   }
-  std::vector<std::string> sentences;
   for (const Clearance& clearance : found.clearances) {
     const bool names_some = std::any_of(found.slow.begin(), found.slow.end(),
                                         [&](const Diagnosis& one) { return one.survey->cause == clearance.cause; });
-    sentences.push_back(clearance_sentence(clearance, names_some));
+    answer.brief.note(clearance_sentence(clearance, names_some));
   }
-  answer.brief.note(joined(sentences, " "));
   for (const auto& [launch, survey] : surveys_to_draw(found)) {
     answer.details.add(fmt::format("nodes {}", name_of(survey->cause)), heat_plot(*launch, *survey));
   }

@@ -14,8 +14,9 @@ constexpr double most_ticks = 9;
 
 // In these functions, `values` are sorted and there is at least one.
 
-AxisLayout linear_axis(const std::vector<double>& values) {
-  const double lowest = std::min(0.0, values.front());
+AxisLayout linear_axis(const std::vector<double>& values, bool from_zero = true) {
+  const double span = values.back() - values.front();
+  const double lowest = from_zero || span == 0 ? std::min(0.0, values.front()) : values.front() - 0.15 * span;
   const double highest = values.back() > lowest ? values.back() : lowest + 1;
   const double rough = (highest - lowest) / (most_ticks - 2);
   const double decade = std::pow(10, std::floor(std::log10(rough)));
@@ -77,12 +78,13 @@ AxisLayout lay_out_axis(Scale scale, std::vector<double> values) {
   std::sort(values.begin(), values.end());
   values.erase(std::unique(values.begin(), values.end()), values.end());
   const bool has_zero = !values.empty() && values.front() <= 0;
-  if (scale != Scale::linear) std::erase_if(values, [](double value) { return value <= 0; });
+  if (scale != Scale::linear && scale != Scale::fitted) std::erase_if(values, [](double value) { return value <= 0; });
   if (values.empty()) values.push_back(1);
 
   AxisLayout axis;
   switch (scale) {
     case Scale::linear: axis = linear_axis(values); break;
+    case Scale::fitted: axis = linear_axis(values, false); break;
     case Scale::log:
     case Scale::seconds: axis = decimal_axis(values); break;
     case Scale::bytes: axis = bytes_axis(values); break;

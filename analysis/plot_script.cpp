@@ -176,7 +176,9 @@ class Script {
     add_axis('y', y_axis_);
     add_label(plot_.y.title, edge + 8, cursor_ + frame_height / 2,
               fmt::format("center rotate by 90 textcolor '{}'", ink));
-    add_frame(96, frame_height, plot_.x.title);
+    std::size_t widest = 6;
+    for (const Tick& tick : y_axis_.ticks) widest = std::max(widest, width_of(tick.label));
+    add_frame(53 + letter_width * static_cast<double>(widest), frame_height, plot_.x.title);
 
     const auto is_main = [](const Series& series) { return !series.is_companion(); };
     const std::size_t count = std::count_if(plot_.series.begin(), plot_.series.end(), is_main);
@@ -239,12 +241,13 @@ class Script {
       const bool dotted = series.style == Style::measured || points.size() == 1;
       const std::string dot = fmt::format("pointtype {} pointsize 0.7", filled_points[index % filled_points.size()]);
       const std::string label = series.label.empty() ? "measured" : series.label;
-      if (series.style == Style::predicted) {
-        return LegendEntry{label + bracketed(except(series_marks, shared_marks_)), pen("dashtype (4,6) linewidth 1.8"),
-                           pen("pointtype 6 pointsize 0.8")};
-      }
-      return LegendEntry{label + bracketed(except(series_marks, shared_marks_)), pen("linewidth 1.8"),
-                         dotted ? pen(dot) : ""};
+      const bool is_predicted = series.style == Style::predicted;
+      const bool is_broken = is_predicted || (!dotted && index % 2 == 1);  // so that an equal curve shows through
+      return LegendEntry{label + bracketed(except(series_marks, shared_marks_)),
+                         pen(is_broken ? "dashtype (5,4) linewidth 1.8" : "linewidth 1.8"),
+                         is_predicted ? pen("pointtype 6 pointsize 0.8")
+                         : dotted     ? pen(dot)
+                                      : ""};
     };
     const LegendEntry entry = entry_in(colour);
     if (!entry.line.empty()) add_layer("with lines " + entry.line, line);
@@ -279,7 +282,7 @@ class Script {
           intervals += fmt::format("{:e} {} {:e} {:e}\n", ends[bar], bar, start + point.y->low, reach[bar]);
         }
       }
-      const std::string colour = fmt::format("linecolor '{}'", palette[index % palette.size()]);
+      const std::string colour = fmt::format("linecolor '{}'", palette[series.colour.value_or(index) % palette.size()]);
       add_layer("with boxxyerror " + colour, boxes);
       if (!series.label.empty()) legend_.push_back({series.label, "", "pointtype 5 pointsize 1 " + colour});
     }
@@ -306,11 +309,11 @@ class Script {
     double longest = 0;
     for (std::size_t bar = 0; bar < count; ++bar) {
       longest = std::max(longest, reach[bar]);
-      if (ends[bar] <= 0) continue;
+      if (ends[bar] <= 0 || !plot_.bar_totals) continue;
       commands_ += fmt::format("set label {} at {:e}, {} offset 0.6,0 textcolor '{}'\n", literal(figure(ends[bar])),
                                reach[bar], bar, grey);
     }
-    add_axis('x', lay_out_axis(Scale::linear, {longest * 1.08}));
+    add_axis('x', lay_out_axis(Scale::linear, {longest * (plot_.bar_totals ? 1.08 : 0.99)}));
     commands_ += fmt::format("unset ytics\nset yrange [{}:-0.5]\n", static_cast<double>(count) - 0.5);
     add_frame(left, pitch * static_cast<double>(count), plot_.y.title);
   }

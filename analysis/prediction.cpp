@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "analysis/conditions.hpp"
-#include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
 
 namespace gradgauge {
@@ -31,7 +30,24 @@ class Predictor {
   const TrainingPoints& runs() const { return runs_; }
   bool is_strong() const { return strong_; }
 
+  // What the model missed on the way to its basis, it may miss again with each doubling, so the range allows for that.
   Prediction predict(int ranks) const {
+    Prediction result = model(ranks);
+    if (result.basis == nullptr) return result;
+    const Prediction last = model(result.basis->layout.ranks);
+    if (last.measured == nullptr || last.basis->layout.nodes < 2) return result;
+    const double doublings =
+        std::log2(1.0 * ranks / last.ranks) / std::max(1.0, std::log2(1.0 * last.ranks / last.basis->layout.ranks));
+    const double missed = result.step.median * std::pow(median_seconds(*last.measured) / last.step.median, doublings);
+    const double work = result.step.median - result.exposed_seconds - result.straggler_seconds;
+    result.step.low = std::min(result.step.low, std::max(missed, work));
+    result.step.high = std::max(result.step.high, missed);
+    result.efficiency = inverted(result.step, result.efficiency.median * result.step.median);
+    return result;
+  }
+
+ private:
+  Prediction model(int ranks) const {
     Prediction result{.ranks = ranks};
     const TrainingPoints smaller = select_if(
         runs_, [&](const TrainingPoint& run) { return run.layout.ranks < ranks && run.layout.ranks <= most_ranks_; });
@@ -84,7 +100,6 @@ class Predictor {
     return result;
   }
 
- private:
   std::string obstacle_to(int ranks, const TrainingPoints& smaller) const {
     if (smaller.empty()) return "a prediction starts from a run of fewer ranks: run train on 1 rank";
     const TrainingPoint& basis = *smaller.back();

@@ -63,11 +63,13 @@ Section prediction_item(const CurvePrediction& predicted, double least_efficienc
   }
   if (!made.empty()) {
     item.note(fmt::format(
-        "{}, {}: {}{}. {} This rests on the run of {} and {}; the section Predictions has its assumptions. {}",
-        curve_name(predicted.curve), scaling_from_base(predicted), joined(sizes, "; "), bracketed(marks),
+        "{}, {}: {}{}. {}", curve_name(predicted.curve), scaling_from_base(predicted), joined(sizes, "; "),
+        bracketed(marks),
         enough > 0 ? fmt::format("The largest of these that would keep {:g}% is {}.", 100 * least_efficiency, enough)
-                   : fmt::format("None of these would keep {:g}%.", 100 * least_efficiency),
-        describe(made.back()->basis->layout), network_text(made.back()->exchange), error_sentence(predicted.checks)));
+                   : fmt::format("None of these would keep {:g}%.", 100 * least_efficiency)));
+    item.note(fmt::format("This rests on the run of {} and {}; the section Predictions has its assumptions. {}",
+                          describe(made.back()->basis->layout), network_text(made.back()->exchange),
+                          error_sentence(predicted.checks)));
   }
   for (const Predictions& alike :
        group_by(select_all(predicted.asked), [](const Prediction& one) { return one.obstacle; })) {

@@ -14,7 +14,7 @@ constexpr std::size_t most_summary_rows = 12;
 constexpr std::size_t most_summary_warnings = 3;  // of one kind
 constexpr std::size_t most_listed = 4;
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 9> mark_meanings{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> mark_meanings{{
     {"diverged", "the training loss was not finite at the end"},
     {"failed", "the run ended with an error; a training's weights were not found equal on all ranks"},
     {"injected", "a fault was put in on purpose"},
@@ -22,6 +22,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> mark_mean
     {"partial", "the run was killed or is still going; a training's weights have not been compared across ranks"},
     {"predicted", "the figure comes from a model, and was not measured"},
     {"simulated", "the figures come from a simulation, not from hardware"},
+    {"synthetic", "the data was generated, so what was learnt says nothing of real data"},
     {"testbed", "the nodes were parts of one machine"},
     {"wrong", "the check found wrong elements, so no figure is given"},
 }};

@@ -99,10 +99,11 @@ Answer answer_settings(const Study& study) {
   add_items(answer, items);
   if (!items.empty()) return answer;
   const std::string list = study.trainings.empty() ? "LIST" : study.trainings.front().workload;
-  answer.brief.note(fmt::format(
-      "There is no fusion sweep. On 2 ranks or more, run bench allreduce --tensors {} --backward-time {} --algorithm "
-      "library,ring --threshold 1M,4M,25M,128M --compression none,f16",
-      list, backward_time_for(study, list)));
+  answer.brief.note("There is no fusion sweep. On 2 ranks or more, run:");
+  answer.brief.blocks.emplace_back(CodeLine{fmt::format(
+      "gradgauge bench allreduce --tensors {} --backward-time {} --algorithm library,ring --threshold 1M,4M,25M,128M "
+      "--compression none,f16 --out sweep.h5",
+      quoted_for_shell(list), quoted_for_shell(backward_time_for(study, list)))});
   return answer;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "analysis/wording.hpp"
 
@@ -20,11 +19,7 @@ std::string exclude_option(const std::vector<Diagnosis>& slow) {
   std::set<std::string> nodes;
   for (const Diagnosis& one : slow) nodes.insert(slurm_node_name(one.host->host));
   const std::string list = joined({nodes.begin(), nodes.end()}, ",");
-  if (list.empty()) return "";
-  const bool is_plain = std::all_of(list.begin(), list.end(), [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view(",._-").find(static_cast<char>(letter)) != std::string::npos;
-  });
-  return "--exclude=" + (is_plain ? list : "'" + replace_all(list, "'", "'\\''") + "'");
+  return list.empty() ? "" : "--exclude=" + quoted_for_shell(list);
 }
 
 // Each host counts with the survey that bounds it best.

@@ -44,6 +44,17 @@ double mean(std::span<const double> samples) {
   return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
 }
 
+TrimmedLogs trimmed_logs(std::vector<double> values, std::size_t dropped) {
+  for (double& value : values) value = std::log(value);
+  std::sort(values.begin(), values.end());
+  const std::vector<double> kept(values.begin() + dropped, values.end() - dropped);
+  for (double& value : values) value = std::clamp(value, kept.front(), kept.back());
+  TrimmedLogs logs{.centre = mean(kept), .kept = static_cast<int>(kept.size())};
+  const double centre_of_all = mean(values);
+  for (const double value : values) logs.squares += (value - centre_of_all) * (value - centre_of_all);
+  return logs;
+}
+
 Estimate scaled(const Estimate& estimate, double factor) {
   return {estimate.median * factor, estimate.low * factor, estimate.high * factor, estimate.confidence,
           estimate.samples};

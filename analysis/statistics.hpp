@@ -30,6 +30,15 @@ double normal_quantile(double chance);
 
 double mean(std::span<const double> samples);
 
+struct TrimmedLogs {
+  double centre = 0;   // the mean of those kept
+  double squares = 0;  // of the deviations of all, each dropped one moved to its nearest kept neighbour
+  int kept = 0;
+};
+
+// Of the logarithms of `values`, without the `dropped` smallest and as many of the largest.
+TrimmedLogs trimmed_logs(std::vector<double> values, std::size_t dropped);
+
 // The estimate of `factor` times the quantity, and of `numerator` over it. Both must be positive.
 Estimate scaled(const Estimate& estimate, double factor);
 Estimate inverted(const Estimate& estimate, double numerator);

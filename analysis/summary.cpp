@@ -164,6 +164,8 @@ Marks united(Marks marks, const Marks& more) {
   return marks;
 }
 
+double median_seconds(const Result& result) { return result.timing ? result.timing->seconds.median : 0; }
+
 bool Layout::operator<(const Layout& other) const {
   return std::tie(ranks, nodes, workers, ranks_per_node) <
          std::tie(other.ranks, other.nodes, other.workers, other.ranks_per_node);

@@ -45,6 +45,8 @@ struct Result {
   std::optional<Timing> timing;  // none where the result was wrong or nothing was measured
 };
 
+double median_seconds(const Result& result);  // 0 without a timing
+
 struct BenchSummary : Result {
   std::string case_name;  // allreduce/4KiB, allreduce/200x460KiB, join, join/step
   std::string operation;

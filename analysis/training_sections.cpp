@@ -167,7 +167,10 @@ void add_epoch_results(Section& section, const TrainingPoints& all, const Labels
   });
   if (points.empty()) return;
   const std::string& workload = points.front()->workload;
-  Plot plot{fmt::format("{} {} by epoch", workload, title), labels.shared(), {"Epoch", Scale::ranks}, {title}};
+  Plot plot{fmt::format("{} {} by epoch", workload, title),
+            labels.shared(),
+            {"Epoch", Scale::ranks},
+            {capitalised(title), Scale::fitted}};
   ReportTable table{fmt::format("The {} after each epoch", title), {{"epoch"}}};
   std::map<std::int64_t, std::vector<std::string>> rows;
   for (const TrainingPoint* point : points) {
@@ -244,9 +247,14 @@ void report_training(const Study& study, Section& summary, std::vector<Section>&
                       {"MAP@12"},
                       {"settings", text_column},
                       {"marks", Column::Kind::marks}}};
-  for (const TrainingPoints& points : by_workload(study)) {
-    const Labels labels = Labels::among(points);
+  for (TrainingPoints points : by_workload(study)) {
     const Curves curves = scaling_curves(points);
+    // The batch varies along a strong curve, whose runs should still be listed from the fewest ranks.
+    const auto order = [](const TrainingPoint* point) {
+      return std::pair(sort_key(without(point->conditions, {"batch"})), point->layout);
+    };
+    std::stable_sort(points.begin(), points.end(), [&](auto* a, auto* b) { return order(a) < order(b); });
+    const Labels labels = Labels::among(points);
     const TrainingPoint& first = *points.front();
     Section section{"Training " + first.workload};
     if (!labels.shared().empty()) section.note("Data and settings: " + labels.shared() + ".");

@@ -78,8 +78,6 @@ std::vector<Tuning> find_tunings(const Study& study) {
   return tunings;
 }
 
-double median_seconds(const Result& result) { return result.timing ? result.timing->seconds.median : 0; }
-
 bool is_clearly_faster(const Result& result, const Result& other) {
   constexpr double least_gain = 1.05;
   if (!result.timing || !other.timing) return false;

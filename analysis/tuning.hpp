@@ -29,7 +29,6 @@ struct Tuning {
 
 std::vector<Tuning> find_tunings(const Study& study);
 
-double median_seconds(const Result& result);  // 0 without a timing
 // By 5% or more, with intervals that do not overlap.
 bool is_clearly_faster(const Result& result, const Result& other);
 

@@ -19,6 +19,7 @@ std::string percent(double fraction);                    // 12.3%
 std::string counted(std::int64_t count, std::string_view noun);  // 1 rank, 2 ranks
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 std::string spaced(std::string name);  // test_loss becomes test loss
+std::string capitalised(std::string text);
 std::string with_full_stop(std::string text);
 std::string listed(const Marks& marks);           // oversubscribed, partial
 std::string bracketed(const Marks& marks);        // " [oversubscribed, partial]", or nothing
@@ -28,6 +29,8 @@ std::string describe(const Layout& layout);       // 8 ranks on 2 nodes; 3 ranks
 // Anyone's text as one line of valid UTF-8: control characters are spelt out (\n, \x1b), other bad bytes become U+FFFD.
 std::string printable(const std::string& text);
 std::size_t width_of(std::string_view text);  // in characters
+
+std::string quoted_for_shell(const std::string& word);  // only where it needs it
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 

@@ -81,6 +81,15 @@ TEST(Prediction, NeverRestsOnTheRunThatItIsCheckedAgainst) {
   EXPECT_NEAR(predicted.asked.at(0).efficiency.median, 0.5, 1e-3);
 }
 
+TEST(Prediction, ItsRangeAllowsForTheErrorThatItHasMadeSoFar) {
+  const SimulatedNetwork network{"ring", 1e-9, 1e12};
+  const Study study =
+      study_of({network.size_sweep(2), network.training(2, 1, {4096}), network.training(4, 1.5, {4096})});
+  const Estimate step = predict_curves(study, {.predict = {16}}).at(0).asked.at(0).step;
+  EXPECT_NEAR(step.median, 4.5, 1e-3);
+  EXPECT_NEAR(step.high, 4.5 * 1.5 * 1.5, 1e-3);
+}
+
 TEST(Prediction, StrongScalingKeepsTheComputeThatDoesNotShrink) {
   const SimulatedNetwork network{"ring", 1e-9, 1e12};
   std::vector<gradgauge::Run> runs{network.size_sweep(2)};
