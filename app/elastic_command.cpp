@@ -98,6 +98,8 @@ class ElasticCommand final : public Command {
 
   void choose_ranks() {
     if (!ranks_) ranks_ = slurm_count("SLURM_NTASKS");
+    if (const auto nodes = slurm_count("SLURM_JOB_NUM_NODES"); !ranks_ && nodes)
+      ranks_ = *nodes * elastic_.slots_per_host.value_or(1);
     if (!ranks_) throw bad_input("--ranks is needed");
     const int workers = given("data-mode") != "service" ? 0 : std::max(1, std::atoi(given("data-workers").c_str()));
     elastic_.ranks = *ranks_;

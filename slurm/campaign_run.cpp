@@ -145,6 +145,11 @@ void CampaignRun::print_plan() const {
   if (needs_report_) job_row({.name = report_job, .seconds = report_seconds, .arguments = {"report", "runs"}});
   say(fmt::format("\n{} jobs, at most {:.2f} node-hours. Nothing was written or submitted.",
                   launches_.size() + (needs_report_ ? 1 : 0), total));
+  if (launcher_ == Launcher::slurm && std::ranges::any_of(launches_, is_resumable)) {
+    say(fmt::format(
+        "A training with snapshots that reaches its limit is requeued, and costs that again, up to {} times.",
+        most_requeues));
+  }
 }
 
 void CampaignRun::make_folder() {

@@ -25,6 +25,10 @@ inline constexpr std::string_view this_host = "localhost";
 std::string launcher_script(const LauncherOptions& options, const Slots& slots, const std::vector<std::string>& program,
                             const Path& folder);
 
+// Bash that starts a deputy on up to three other nodes of a batch job, to requeue it once this node is down.
+// Slurm 22.05 does not do that for a job with --no-kill.
+std::string deputy_script(const std::string& slurm_job);
+
 // Runs a script in a process group of its own, so that Ctrl-C reaches only the supervisor. If the supervisor dies it
 // gets SIGUSR1, which makes the ranks stop with a snapshot.
 class ChildScript {

@@ -1,7 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=gradgauge-resnet50
 #SBATCH --nodes=2
-#SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=1
 #SBATCH --exclusive
 #SBATCH --time=01:00:00

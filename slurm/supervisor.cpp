@@ -39,6 +39,9 @@ class Supervisor {
     write_interruptions();
     for (const Supervision& job : abandoned_) clear(job, hosts_.choose({}, options_.max_ranks));
 
+    std::optional<ChildScript> deputies;
+    if (!options_.launcher.slurm_job.empty()) deputies.emplace(deputy_script(options_.launcher.slurm_job));
+
     for (int restarts = 0;;) {
       const std::optional<Slots> slots = wait_for_slots();
       if (!slots) throw gives_up(signalled_ ? "stopped by a signal" : too_few());

@@ -3,8 +3,8 @@ string(MD5 build_id ${PROJECT_BINARY_DIR})
 string(SUBSTRING ${build_id} 0 12 build_id)
 set(testbed ${PROJECT_SOURCE_DIR}/slurm/testbed)
 
-add_executable(testbed_test testbed_test.cpp)
-target_link_libraries(testbed_test PRIVATE test_support GTest::gtest_main)
+add_executable(testbed_test testbed_test.cpp elastic_test.cpp)
+target_link_libraries(testbed_test PRIVATE test_support ZLIB::ZLIB GTest::gtest_main)
 target_compile_definitions(testbed_test PRIVATE COLLECTIVES_TEST="$<TARGET_FILE:collectives_test>"
   FAULTS="$<TARGET_FILE:faults>")
 add_dependencies(testbed_test gradgauge collectives_test faults)
@@ -16,7 +16,7 @@ set_tests_properties(testbed.up PROPERTIES FIXTURES_SETUP testbed SKIP_RETURN_CO
 set_tests_properties(testbed.down PROPERTIES FIXTURES_CLEANUP testbed)
 set(tests testbed.up testbed.down)
 
-foreach(suite Campaign Scripts Launch Layouts Service)
+foreach(suite Campaign Scripts Launch Layouts Service Faults)
   string(TOLOWER testbed.${suite} name)
   add_test(NAME ${name} COMMAND testbed_test --gtest_filter=${suite}.*)
   set_tests_properties(${name} PROPERTIES

@@ -2,15 +2,12 @@
 #include <map>
 #include <set>
 
-#include "store/run_file.hpp"
-#include "tests/support/support.hpp"
+#include "tests/testbed/on_testbed.hpp"
 
 namespace gradgauge::testing {
 namespace {
 
 using Counts = std::vector<int>;
-
-std::string source(const Path& file) { return shell_word(source_folder() / file); }
 
 // Ranks on each host, in the order of the hosts' names.
 Counts layout_of(const Run& run) {
@@ -21,19 +18,8 @@ Counts layout_of(const Run& run) {
   return counts;
 }
 
-class Testbed : public ::testing::Test {
+class Testbed : public OnTestbed {
  protected:
-  void SetUp() override {
-    const Outcome check = shell(source("slurm/testbed") + " check", folder.path());
-    if (check.status == 77) GTEST_SKIP() << check.err;
-  }
-
-  // Without a testbed, nothing runs: the machine may belong to a real cluster.
-  Outcome on_testbed(const std::string& command) const {
-    return shell(fmt::format("settings=$({} env) || exit; eval \"$settings\"; {}", source("slurm/testbed"), command),
-                 folder.path(), 280);
-  }
-
   void expect_complete(const Path& file, const Counts& layout) const {
     SCOPED_TRACE(file);
     const gradgauge::Run run = read_run(folder / file);
@@ -44,8 +30,6 @@ class Testbed : public ::testing::Test {
     EXPECT_TRUE(generation.training ? !generation.training->weights_checksum.empty() : !generation.cases.empty());
     for (const BenchCase& measured : generation.cases) EXPECT_EQ(measured.wrong, 0) << measured.name;
   }
-
-  ScratchFolder folder;
 };
 
 using Campaign = Testbed;
