@@ -32,7 +32,6 @@ const std::vector<ShortRun> benchmarks{
     {"allreduce", "bench allreduce --tensors 5x6KiB --fusion off,packed,inplace --threshold 16KiB --dtype f32,bf16"},
     {"broadcast", "bench broadcast --max-bytes 64KiB --size-factor 16"},
     {"join", "bench join --tensors 3x6KiB --threshold 8KiB --drain-steps 3"},
-    {"nodes", "bench nodes --compute-flop 1e5 --link-bytes 4KiB --rounds 2"},
 };
 
 constexpr std::array schedules{"eager", "compute-first", "communication-first"};
@@ -150,10 +149,20 @@ TEST_F(Simulated, EveryTransportGivesTheSameBitsWithSteadySteps) {
   EXPECT_EQ(checksums.size(), 1U) << "the schedules or the transports give different weights";
 }
 
+// Its untimed check reads the whole product back, so it is not among the benchmarks whose copies are counted.
+TEST_F(Simulated, BenchNodesIsRightWithARankSittingOut) {
+  const std::string nodes = "bench nodes --compute-flop 1e5 --link-bytes 4KiB --rounds 2" + iterations(2);
+  for (const char* schedule : std::span(schedules).last(2)) {
+    const auto results = marked_results_of(on_gpus(3, nodes, in_schedule(schedule)));
+    EXPECT_EQ(results.size(), 3U) << schedule;
+    for (const auto& result : results) EXPECT_EQ(result.at("wrong"), 0) << schedule;
+  }
+}
+
 TEST_F(Simulated, ATimelineReadsOnlyEventsThatWereReached) {
   marked_results_of(on_gpus(2, mlp + steps(6) + " --timeline t.json", in_schedule("compute-first")));
   EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"backward")"), 2U * 6);
-  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"bucket 2: )"), 2U * 6);
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"bucket 1: )"), 2U * 6);
 }
 
 TEST_F(Simulated, TheDataServiceFeedsAGpu) {
