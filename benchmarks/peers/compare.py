@@ -95,8 +95,7 @@ def comparisons(programs: Programs, work: str, rank_counts: list[int], rounds: i
         yield from compare(programs.pipeline(), 1, rounds)
     elif work == "threads":
         for workload in THREADED_WORKLOADS:
-            one = programs.training([], workload, "--threads", 1)._replace(contender="gradgauge, 1 thread")
-            for found in compare([one, programs.training([], workload, "--threads", 2)], 1, rounds * THREAD_PAIRS):
+            for found in compare(programs.threads(workload), 1, rounds * THREAD_PAIRS):
                 yield found._replace(case=f"{workload}, 2 threads", target=THREAD_TARGET)
     elif work == "collectives":
         for ranks in rank_counts:

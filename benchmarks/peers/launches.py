@@ -87,6 +87,12 @@ class Programs(NamedTuple):
             yield from self.horovod(ranks, "horovod_tf.py", workload, STEPS[workload])
         yield ours
 
+    def threads(self, workload: str) -> Iterator[Launch]:
+        """Each thread is bound to a core, as mpirun binds each rank."""
+        for threads, contender in ((1, f"{OURS}, 1 thread"), (2, OURS)):
+            command = self.training([], workload, "--threads", threads).command
+            yield Launch(contender, command, {"OMP_PROC_BIND": "true"})
+
     def collectives(self, ranks: int) -> Iterator[Launch]:
         for peer in self.horovod(ranks, "horovod_collectives.py"):
             for operation in ("allreduce", "broadcast"):
