@@ -12,6 +12,7 @@
 #include "collectives/launch.hpp"
 #include "collectives/nccl/nccl_transport.hpp"
 #include "core/clock.hpp"
+#include "kernels/cpu/openmp_places.hpp"
 #include "kernels/gpu.hpp"
 #include "store/hdf5.hpp"
 
@@ -112,8 +113,8 @@ Run describe_launch(Group& group, const Device& device, int threads, std::string
   const DeviceInfo& info = device.info();
   const std::string libraries = fmt::format("{}, {}{}", mpi_library_version(), info.libraries,
                                             info.is_host ? "" : ", " + nccl::library_version());
-  const auto blocks = group.gather(pack_texts({field_of("/proc/cpuinfo", "model name"), gpu_name(info),
-                                               field_of("/proc/self/status", "Cpus_allowed_list"), libraries,
+  const std::string cpus = openmp_bound_cpus().value_or(field_of("/proc/self/status", "Cpus_allowed_list"));
+  const auto blocks = group.gather(pack_texts({field_of("/proc/cpuinfo", "model name"), gpu_name(info), cpus, libraries,
                                                std::string(role), std::to_string(threads)}));
   Run run;
   Generation& generation = run.generations.emplace_back(Generation{.started = utc_timestamp()});

@@ -136,6 +136,17 @@ TEST_F(Launch, TasksThatMpiDidNotConnectAreRefused) {
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
+TEST_F(Launch, BindingOpenMpThreadsLeavesTheRecordedCpusAsTheyAre) {
+  const auto recorded_cpus = [&](const std::string& binding) {
+    const std::string file = binding + ".h5";
+    EXPECT_EQ(
+        shell(fmt::format("OMP_PROC_BIND={} {} {} --out {}", binding, program(), one_size, file), folder.path()).status,
+        0);
+    return read_run(folder / file).generations.at(0).ranks.at(0).affinity;
+  };
+  EXPECT_EQ(recorded_cpus("true"), recorded_cpus("false"));
+}
+
 TEST_F(Launch, MoreThreadsThanCpusAreWarnedOfAndRecorded) {
   const Outcome outcome =
       shell(fmt::format("cpu=$(grep -oP 'Cpus_allowed_list:\\s*\\K\\d+' /proc/self/status); echo $cpu >cpu; "
