@@ -162,7 +162,7 @@ TEST_F(Simulated, BenchNodesIsRightWithARankSittingOut) {
 TEST_F(Simulated, ATimelineReadsOnlyEventsThatWereReached) {
   marked_results_of(on_gpus(2, mlp + steps(6) + " --timeline t.json", in_schedule("compute-first")));
   EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"backward")"), 2U * 6);
-  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"bucket 1: )"), 2U * 6);
+  EXPECT_EQ(occurrences(read_text(folder / "t.json"), R"("name":"bucket 1: )"), 2U * 7);  // and a broadcast
 }
 
 TEST_F(Simulated, TheDataServiceFeedsAGpu) {
