@@ -4,6 +4,7 @@
 
 #include "analysis/conditions.hpp"
 #include "analysis/wording.hpp"
+#include "core/error.hpp"
 
 namespace gradgauge {
 namespace {
