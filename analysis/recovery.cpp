@@ -102,7 +102,11 @@ Outage outage_of(const Run& run, const Interruption& interruption, bool follows_
   Outage outage{interruption.cause, interruption.detail, noticed - origin};
   if (next > 0) outage.ranks_before = static_cast<int>(run.generations[next - 1].timed_ranks());
   if (next < std::ssize(run.generations)) {
-    const Generation& generation = run.generations[next];
+    // A launch of mnist-replicated first passes through the stage that is already finished.
+    const std::optional<TrainingRecord>& first = run.generations[next].training;
+    const bool passes = first && first->workload == "mnist-replicated" && first->steps() == 0 &&
+                        !first->weights_checksum.empty() && next + 1 < std::ssize(run.generations);
+    const Generation& generation = run.generations[next + (passes ? 1 : 0)];
     outage.ranks_after = static_cast<int>(generation.timed_ranks());
     if (generation.training && !follows_another) outage.lost_steps = generation.training->repeated_steps;
   }

@@ -97,6 +97,8 @@ class ElasticCommand final : public Command {
   }
 
   void choose_ranks() {
+    if (!given("global-batch").empty())
+      throw bad_input("global-batch does not apply to an elastic run, whose changing ranks need not divide it");
     if (!ranks_) ranks_ = slurm_count("SLURM_NTASKS");
     if (const auto nodes = slurm_count("SLURM_JOB_NUM_NODES"); !ranks_ && nodes)
       ranks_ = *nodes * elastic_.slots_per_host.value_or(1);
@@ -129,18 +131,24 @@ class ElasticCommand final : public Command {
       elastic_.program.push_back(fmt::format("--{}={}", option, otherwise.string()));
       return otherwise;
     };
+    elastic_.requeued = slurm_count("SLURM_RESTART_COUNT").has_value();
+    if (resumes_ && !elastic_.requeued && given("out").empty() && given("snapshots").empty())
+      throw bad_input("--resume needs the --out or the --snapshots of the run to go on from");
     std::string id = elastic_.launcher.slurm_job.empty() ? utc_timestamp() : elastic_.launcher.slurm_job;
     std::erase(id, ':');
     elastic_.run_file = path_of("out", fmt::format("elastic-{}.h5", id));
     elastic_.snapshots = path_of("snapshots", Path(elastic_.run_file).replace_extension("snapshots"));
     if (!given("supervisor").empty()) throw bad_input("--supervisor is given by elastic itself");
     require_writable_folder(folder_of(elastic_.run_file));
-    if (is_on("resume")) return;
-    elastic_.program.emplace_back("--resume");
-    if (resumes_ || slurm_count("SLURM_RESTART_COUNT")) return;  // the latter after a requeue
-    require_new_file(elastic_.run_file);
+    if (!is_on("resume")) elastic_.program.emplace_back("--resume");
     const bool has_snapshots =
         newest_checkpoint(elastic_.snapshots) || newest_checkpoint(elastic_.snapshots / "one-device");
+    if (resumes_ || is_on("resume") || elastic_.requeued) {
+      if (has_snapshots) return;
+      return fmt::print(stderr, "gradgauge: warning: {} holds no checkpoint, so the weights are new\n",
+                        elastic_.snapshots.string());
+    }
+    require_new_file(elastic_.run_file);
     if (has_snapshots && !is_on("evaluate")) {
       throw bad_input("{} already holds snapshots: go on from them with --resume, or choose another folder",
                       elastic_.snapshots.string());

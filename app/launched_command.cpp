@@ -115,7 +115,10 @@ void LaunchedCommand::resolve_gpu_options() {
 
 std::unique_ptr<Device> LaunchedCommand::make_device(Group& group) {
   std::unique_ptr<Device> device;
-  if (device_ == DeviceKind::cuda) gpu_ = choose_gpu(group);
+  if (device_ == DeviceKind::cuda) {
+    gpu_ = choose_gpu(group);
+    group.watchdog().distrust_cpu_time();
+  }
   group.agree([&] {
     const Watchdog::Wait wait(group.watchdog(), "the device to start");
     device = device_ == DeviceKind::cuda ? make_cuda_device(gpu_, math_) : make_cpu_device(threads_);

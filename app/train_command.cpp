@@ -168,11 +168,15 @@ class TrainCommand final : public LaunchedCommand {
     if (group.rank() != 0) return;
     std::vector<Generation>& generations = record().generations;
     options.generation = std::ssize(generations) - 1;
-    for (std::int64_t index = 0; index < options.generation; ++index) {
-      Generation& earlier = generations[index];
-      // The two stages of mnist-replicated differ in their replicas.
-      if (!options.stage.empty() && std::ssize(earlier.ranks) != group.size()) continue;
-      options.broken = {index, earlier.timed_ranks(), earlier.training ? &*earlier.training : nullptr};
+    // The same stage of the latest launch that reached it.
+    const std::int64_t stage = options.stage == "replicas" ? 1 : 0;
+    std::int64_t index = stage;
+    for (const EarlierLaunch& launch : record().earlier_launches) {
+      if (index >= 0 && index < std::min(launch.end_generation, options.generation)) {
+        Generation& earlier = generations[index];
+        options.broken = {index, earlier.timed_ranks(), earlier.training ? &*earlier.training : nullptr};
+      }
+      index = launch.end_generation + stage;
     }
   }
 

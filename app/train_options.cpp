@@ -122,9 +122,6 @@ void TrainOptions::validate() const {
     }
   }
   if (options.global_batch && options.batch) throw bad_input("give batch (of one rank) or global-batch, not both");
-  if (options.global_batch && supervisor_) {
-    throw bad_input("global-batch does not apply to an elastic run, whose changing ranks need not divide it");
-  }
   if (trainer_.resume && !trainer_.snapshots) throw bad_input("resume needs snapshots, the folder to go on from");
   if (options.kind == Kind::mnist_cnn_elastic && options.epochs)
     throw bad_input("epochs does not apply to mnist-cnn-elastic, whose length is in steps");

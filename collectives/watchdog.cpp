@@ -38,6 +38,7 @@ std::string name_ranks(const std::vector<int>& ranks, const std::vector<std::str
 namespace {
 
 constexpr std::string_view effort_note = "working";
+constexpr double least_start_seconds = 30;
 
 // Whether this process uses the CPU outside its waits, which tells a long step or evaluation from a hang.
 class Effort {
@@ -50,9 +51,9 @@ class Effort {
   }
 
   // For each tick. It is true at the end of each period with work in it.
-  bool has_worked(double seconds, bool counts, bool began_a_wait) {
+  bool has_worked(double seconds, bool counts, bool began_a_wait, bool trusts_cpu_time) {
     const double earlier = std::exchange(cpu_, cpu_seconds());
-    if (counts) used_ += cpu_ - earlier;
+    if (counts) used_ += trusts_cpu_time ? cpu_ - earlier : began_a_wait ? period_ : 0;
     idle_ = counts && !began_a_wait ? idle_ + seconds : 0;
     elapsed_ += seconds;
     if (elapsed_ < period_) return false;
@@ -191,6 +192,11 @@ void Watchdog::expect_ranks(int count) {
   identity_.expected = count;
 }
 
+void Watchdog::distrust_cpu_time() {
+  const std::lock_guard lock(mutex_);
+  trusts_cpu_time_ = false;
+}
+
 void Watchdog::give_up(const std::vector<int>& missing, const Identity& identity) const {
   if (options_.on_giving_up) options_.on_giving_up(missing, identity.hosts);
   std::error_code ignored;
@@ -215,9 +221,11 @@ void Watchdog::watch() {
     // Time for which the whole job was suspended does not count.
     const double earlier = std::exchange(last, now());
     const double passed = std::min(last - earlier, 4 * tick);
-    waited = same_wait ? waited + passed : 0;
+    // MPI may take long to start on a busy machine, whatever limit suits the work.
+    const double pace = identity_.notes.empty() ? std::min(1.0, limit / least_start_seconds) : 1;
+    waited = same_wait ? waited + passed * pace : 0;
     const bool takes_part = identity_.rank < identity_.expected;
-    const bool has_worked = effort.has_worked(passed, !same_wait && takes_part, !no_new_wait);
+    const bool has_worked = effort.has_worked(passed, !same_wait && takes_part, !no_new_wait, trusts_cpu_time_);
     const bool hangs = effort.idle_seconds() > 2 * limit + grace;  // by then any rank that waits for it has spoken
     if (waited < note_after && !stall && !has_worked && !hangs) continue;
     const Identity identity = identity_;
@@ -226,21 +234,22 @@ void Watchdog::watch() {
     if (!same_wait) stall.reset();
     if (has_worked) effort.tell(identity.notes, identity.rank);
     if (hangs) {
-      fmt::print(stderr,
-                 "gradgauge: {} has done nothing for {:.0f} s: suspect a file system. Giving up (--stall-limit).\n",
-                 name_ranks({identity.rank}, identity.hosts), effort.idle_seconds());
+      fmt::print(
+          stderr,
+          "gradgauge: {} has done nothing for {:.0f} s: suspect its GPU or a file system. Giving up (--stall-limit).\n",
+          name_ranks({identity.rank}, identity.hosts), effort.idle_seconds());
       give_up({identity.rank}, identity);
     }
     if (stall) {
       const double silent = stall->silent_seconds(waited, note_after / 4);
       // The others stay for a while, since the launcher kills the speaker as soon as any rank exits.
-      if (silent >= limit && stall->report(waited, "Giving up (--stall-limit).", silent >= limit + grace + 1)) {
+      if (silent >= limit && stall->report(waited / pace, "Giving up (--stall-limit).", silent >= limit + grace + 1)) {
         std::fflush(nullptr);
         give_up(stall->missing, identity);
       }
       if (silent < limit && !stall->warned && silent >= note_after + grace) {
-        const double end = waited - silent + limit;
-        stall->report(waited, std::isfinite(end) ? fmt::format("The run ends at {:.0f} s.", end) : "", false);
+        const double end = (waited - silent + limit) / pace;
+        stall->report(waited / pace, std::isfinite(end) ? fmt::format("The run ends at {:.0f} s.", end) : "", false);
         stall->warned = true;
       }
     } else if (waited >= note_after) {

@@ -54,6 +54,9 @@ class Watchdog {
   // Only ranks 0 to count - 1 take part in the waits from here on, so no other is named as missing.
   void expect_ranks(int count);
 
+  // A host spins while its GPU hangs. From here on only a new wait is a sign of work, as each step and batch has one.
+  void distrust_cpu_time();
+
  private:
   struct Identity {
     int rank = 0;
@@ -73,6 +76,7 @@ class Watchdog {
   std::string_view what_;
   int depth_ = 0;
   std::uint64_t waits_ = 0;  // counts outermost waits, so that a waiting rank need not read a clock
+  bool trusts_cpu_time_ = true;
   bool closing_ = false;
   std::thread thread_;
 };

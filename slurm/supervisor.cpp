@@ -6,7 +6,9 @@
 
 #include "core/clock.hpp"
 #include "core/stop_signal.hpp"
+#include "slurm/folder_lock.hpp"
 #include "slurm/host_pool.hpp"
+#include "slurm/shell.hpp"
 #include "store/run_file.hpp"
 #include "store/supervision.hpp"
 
@@ -21,14 +23,25 @@ void tell(const std::string& text) { fmt::print(stderr, "elastic: {}\n", text); 
 
 std::string ranks_text(int count) { return fmt::format("{} rank{}", count, count == 1 ? "" : "s"); }
 
+// After a requeue a lock can only be that of a dead node, which a file server is slow to forget.
+std::vector<Supervision> abandoned_jobs(const ElasticOptions& options) {
+  std::vector<Supervision> jobs = Supervision::all_of(options.run_file);
+  for (const Supervision& job : jobs) {
+    if (options.requeued || !FolderLock::is_held(job.job_folder() / "lock")) continue;
+    throw bad_input("another gradgauge elastic is at work on {}", options.run_file.string());
+  }
+  return jobs;
+}
+
 class Supervisor {
  public:
   explicit Supervisor(const ElasticOptions& options)
       : options_(options),
         signalled_(catch_stop_signals({SIGUSR1, SIGTERM, SIGINT, SIGHUP})),
         hosts_(options.launcher.slurm_job, options.discovery, options.ranks, options.slots_per_host),
-        abandoned_(Supervision::abandoned(options.run_file)),
-        launch_(Supervision::create(options.run_file, options.ranks, options.commit_dir)) {}
+        abandoned_(abandoned_jobs(options)),
+        launch_(Supervision::create(options.run_file, options.ranks, options.commit_dir)),
+        lock_(std::in_place, launch_.job_folder() / "lock") {}
 
   ExitCode run() {
     if (const std::optional<Run> earlier = read_run_file()) {
@@ -45,13 +58,19 @@ class Supervisor {
     for (int restarts = 0;;) {
       const std::optional<Slots> slots = wait_for_slots();
       if (!slots) throw gives_up(signalled_ ? "stopped by a signal" : too_few());
+      if (std::ranges::none_of(unsaved_on_, [&](const HostSlots& old) { return slots_on(*slots, old.host) > 0; }))
+        save_commits();
       tell(fmt::format("launching {} on {}", ranks_text(count_of(*slots)), slots_text(*slots)));
       const LaunchEnd end = launch(*slots, false);
       write_interruptions();
       if (end.cause == EndCause::done) return ExitCode::done;
-      if (end.cause == EndCause::error) return static_cast<ExitCode>(end.exit_code);
+      if (end.cause == EndCause::error) {
+        const auto code = static_cast<ExitCode>(end.exit_code);
+        if (code != ExitCode::wrong_result && !unsaved_on_.empty()) tell(gives_up("ended by that error").what());
+        return code;
+      }
       if (end.cause == EndCause::signal) throw gives_up("stopped by a signal");
-      if (!is_unsaved_) continue;
+      if (end.cause == EndCause::hosts_added || end.cause == EndCause::hosts_withdrawn) continue;
       if (++restarts > options_.max_restarts) {
         throw gives_up(fmt::format("{} failures are more than --max-restarts allows", restarts));
       }
@@ -64,6 +83,7 @@ class Supervisor {
   void clean_up() {
     Slots hosts;
     for (const std::string& host : untidy_hosts_) hosts.push_back({host, 1});
+    lock_.reset();  // NFS cannot remove a folder with an open file
     clear(launch_, hosts);
   }
 
@@ -95,16 +115,19 @@ class Supervisor {
 
   // A launch that only restores the newest commit, and writes it as a snapshot.
   void save_commits() {
-    const Slots slots = hosts_.still_there(running_);
-    if (is_unsaved_ && launch_.has_started() && !slots.empty()) launch(slots, true);
+    const Slots slots = hosts_.still_there(unsaved_on_);
+    if (!slots.empty()) launch(slots, true);
   }
 
   Error gives_up(const std::string& reason) {
     save_commits();
-    return {ExitCode::stalled, fmt::format("{}. {} {}: go on with --resume", reason,
-                                           is_unsaved_ ? "The last commit could not be saved. Any earlier state is in"
-                                                       : "The state is saved in",
-                                           options_.snapshots.string())};
+    const std::string where = options_.snapshots.string();
+    const std::string state =
+        unsaved_on_.empty()
+            ? "The state is saved in " + where
+            : fmt::format("The steps since the last snapshot in {}, if there is one, could not be saved", where);
+    return {ExitCode::stalled, fmt::format("{}. {}. Go on with --resume --out {}", reason, state,
+                                           shell_quoted(options_.run_file.string()))};
   }
 
   LaunchEnd launch(const Slots& slots, bool only_saves) {
@@ -118,12 +141,15 @@ class Supervisor {
     const double noticed = unix_time();
     if (!launcher.ends_within(wind_down_seconds)) launcher.end();
 
+    const std::int64_t generations_before = generations_;
     LaunchEnd end = judge(launcher.status().value_or(-1));
-    is_unsaved_ = end.cause != EndCause::done && end.cause != EndCause::signal;
-    if (end.cause == EndCause::signal && resize && !signalled_) end = *resize;
-    if (is_unsaved_) {
+    if (end.cause == EndCause::done || end.cause == EndCause::signal) {
+      unsaved_on_.clear();
+    } else {
+      if (generations_ > generations_before) unsaved_on_ = slots;
       for (const HostSlots& entry : slots) untidy_hosts_.insert(entry.host);
     }
+    if (end.cause == EndCause::signal && resize && !signalled_) end = *resize;
     if (end.cause != EndCause::done && end.cause != EndCause::error && !only_saves) note(end, noticed);
     return end;
   }
@@ -162,8 +188,9 @@ class Supervisor {
     const bool has_started = reported || launch_.has_started();
     false_starts_ = has_started ? 0 : false_starts_ + 1;
     if (!has_started && (status == 127 || false_starts_ == most_false_starts)) {
-      throw bad_input("{} cannot start the ranks: it ended with status {}",
-                      options_.launcher.slurm_job.empty() ? "mpirun" : "srun", status);
+      fmt::print(stderr, "gradgauge: {} cannot start the ranks: it ended with status {}\n",
+                 options_.launcher.slurm_job.empty() ? "mpirun" : "srun", status);
+      return {EndCause::error, "", static_cast<int>(ExitCode::bad_input)};
     }
     if (reported && reported->cause != EndCause::done) return *reported;
     LaunchEnd end{EndCause::lost_rank, fmt::format("the launcher ended with status {}", status)};
@@ -203,8 +230,9 @@ class Supervisor {
   HostPool hosts_;
   const std::vector<Supervision> abandoned_;
   Supervision launch_;
+  std::optional<FolderLock> lock_;
   Slots running_;
-  bool is_unsaved_ = false;  // the last launch ended without a snapshot
+  Slots unsaved_on_;  // where commits lie that are newer than any snapshot
   int false_starts_ = 0;
   std::int64_t generations_ = 0;  // in the run file
   std::vector<Interruption> interruptions_;

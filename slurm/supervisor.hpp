@@ -22,6 +22,7 @@ struct ElasticOptions {
   int max_restarts = 10;       // after failures
   double wait_seconds = 600;   // for hosts, while there are too few
   double start_seconds = 600;  // for the launcher to start rank 0; 0 for no limit
+  bool requeued = false;
   Path commit_dir = "/dev/shm";
   LauncherOptions launcher;
 

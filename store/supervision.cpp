@@ -28,7 +28,7 @@ Supervision Supervision::create(const Path& run_file, int ranks, const Path& mem
   return Supervision(job / "0");
 }
 
-std::vector<Supervision> Supervision::abandoned(const Path& run_file) {
+std::vector<Supervision> Supervision::all_of(const Path& run_file) {
   std::vector<Supervision> jobs;
   for (const auto& entry : std::filesystem::directory_iterator(folder_of(run_file))) {
     if (entry.path().filename().string().starts_with(job_folder_prefix(run_file)) && exists(entry.path() / "job")) {

@@ -39,8 +39,8 @@ class Supervision {
  public:
   // Makes the job's folder. `ranks` is the count that sets its total work, and `memory` a node-local folder.
   static Supervision create(const Path& run_file, int ranks, const Path& memory);
-  // What earlier supervisors of this run file have left behind.
-  static std::vector<Supervision> abandoned(const Path& run_file);
+  // The jobs of this run file that are at work, or whose supervisor was lost.
+  static std::vector<Supervision> all_of(const Path& run_file);
 
   explicit Supervision(const Path& launch_folder);
   Supervision next_launch() const;
@@ -48,6 +48,7 @@ class Supervision {
   const Path& folder() const { return folder_; }
   Path job_folder() const { return folder_.parent_path(); }
   std::int64_t launch() const { return std::stoll(folder_.filename()); }
+  std::filesystem::file_time_type began() const { return last_write_time(job_folder() / "job"); }
   int first_ranks() const { return first_ranks_; }
   const Path& commit_folder() const { return commit_folder_; }  // its name holds the user's id and a random number
 

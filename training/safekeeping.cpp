@@ -108,6 +108,13 @@ void Safekeeping::note_row(const StepRow& row, std::int64_t steps_finished) {
   if (journal_) journal_->append(row, steps_finished);
 }
 
+double Safekeeping::seconds_without_snapshot() const {
+  if (options_.supervision == nullptr || group_.rank() != 0) return 0;
+  auto since = options_.supervision->began();
+  if (snapshot_) since = std::max(since, last_write_time(*snapshot_));
+  return std::max(0.0, std::chrono::duration<double>(decltype(since)::clock::now() - since).count());
+}
+
 void Safekeeping::save_snapshot(std::int64_t epoch, const Standing& standing) {
   group_.on_first_rank([&] {
     const Path file = checkpoint_path(*options_.snapshots, epoch);

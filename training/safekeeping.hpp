@@ -29,6 +29,8 @@ class Safekeeping {
   void note_row(const StepRow& row, std::int64_t steps_finished);
 
   bool keeps_snapshots() const { return options_.snapshots && !options_.leaves_no_state; }
+  // On rank 0: for how long earlier launches of this job have gone without one.
+  double seconds_without_snapshot() const;
   void save_snapshot(std::int64_t epoch, const Standing& standing);  // of rank 0's replica
 
   // Once the state is in a snapshot, and the timings are in the run file.

@@ -126,7 +126,7 @@ void Trainer::run(TrainingObserver& observer, std::function<void()> save_record)
   save_record_();
   safekeeping_.begin(standing());
   save_due_ = now() + save_seconds;
-  snapshot_due_ = now() + options_.snapshot_seconds;
+  snapshot_due_ = now() + options_.snapshot_seconds - safekeeping_.seconds_without_snapshot();
   if (step_ > 0) workload_.training_data->seek(step_);
   while ((step_ < end_ || epoch_open_) && !stopped_) run_epoch();
   safekeeping_.release();

@@ -119,6 +119,38 @@ TEST_F(Elastic, ItGivesUpWithTheStateSavedAndCanBeResumed) {
   EXPECT_EQ(samples_in(saved()), 3 * 2 + 2 * 4);  // a third step of two ranks would pass the total
 }
 
+TEST_F(Elastic, ASecondSupervisorLeavesTheFirstAlone) {
+  const std::string command = program() + " " + elastic("--ranks 1", cnn + "--steps 1000000");
+  const Outcome outcome =
+      in_background(command, "after 'Step #0'; " + command + " --resume; echo status $?; kill $job");
+  EXPECT_EQ(outcome.out, "status 2\n");
+  EXPECT_TRUE(
+      mentions(outcome.err, {"another gradgauge elastic is at work on a.h5", "Go on with --resume --out a.h5"}));
+  EXPECT_EQ(saved().generations.size(), 1U);
+}
+
+TEST_F(Elastic, AnErrorAtARelaunchSaysWhatWasLost) {
+  const Outcome outcome = in_background(
+      program() + " " +
+          elastic("--ranks 1 --respawn", cnn + "--steps 1000000 --stall-limit 2 --inject stop:rank=0:step=1"),
+      "after 'Step #0'; mv idx elsewhere");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(mentions(outcome.err, {"elastic: stall: rank 0", "could not be saved"}));
+}
+
+TEST_F(Elastic, EachStageOfTheReplicasCountsItsOwnLostSteps) {
+  const std::string replicated = "train mnist-replicated --data idx --batch 2 --epochs 1 --commit-every 4 ";
+  const auto recovery = [&] {
+    return nlohmann::json::parse(run(0, "report a.h5 --format json").out)["files"][0]["recovery"];
+  };
+  results_of(run(0, replicated + "--replicas 1 --json --out a.h5"));
+  EXPECT_EQ(recovery()["lost_steps"], 0);
+  remove(folder / "a.h5");
+  results_of(run(0, elastic("--ranks 1 --respawn", replicated + "--replicas 1 --json --inject kill:rank=0:step=5")));
+  EXPECT_EQ(recovery()["lost_steps"], 1);
+  EXPECT_EQ(recovery()["outages"][0]["lost_steps"], 1);
+}
+
 TEST_F(Elastic, ItGrowsShrinksAndWaitsAsHostsAreListedAndLosesNothing) {
   write_file(folder / "list hosts", "#!/bin/sh\ncat hosts\n");
   permissions(folder / "list hosts", std::filesystem::perms::owner_all);
@@ -167,6 +199,7 @@ TEST_F(Elastic, ALongHealthyStepDoesNotTripTheWatchdog) {
 TEST_F(Elastic, BadInputIsRefusedOnceAndNotRetried) {
   expect_refusal(run(0, elastic("--ranks 2", "bench join")), {"-- train WORKLOAD"});
   expect_refusal(run(0, elastic("--ranks 2", cnn + "--stpes 3")), {"Did you mean 'steps'?"});
+  expect_refusal(run(0, "elastic --ranks 1 -- " + cnn + "--resume"), {"--resume needs the --out"});
   expect_refusal(run(0, elastic("--ranks 2 --min-ranks 3", cnn)), {"below --min-ranks"});
   expect_refusal(run(0, elastic("--ranks 2 --host-discovery none", cnn)), {"none", "missing"});
   expect_refusal(run(0, elastic("--ranks 2", cnn + "--inject kill:rank=2:step=1")), {"would never happen"});

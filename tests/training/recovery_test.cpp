@@ -125,6 +125,18 @@ TEST_F(Recovering, SnapshotsWithinAnEpochChangeNoBit) {
   EXPECT_EQ(rest.weights_checksum, unbroken.weights_checksum);
 }
 
+TEST_F(Recovering, TheIntervalBetweenSnapshotsRunsOnThroughRelaunches) {
+  const Path job = supervision->job_folder() / "job";
+  for (const bool is_overdue : {false, true}) {
+    if (is_overdue) world().on_first_rank([&] { last_write_time(job, last_write_time(job) - std::chrono::hours(1)); });
+    TrainerOptions options = next_launch();
+    options.snapshots = folder / "saved";
+    records.clear();
+    train_until_killed(even(), options, is_overdue ? 3 : 1);
+    EXPECT_EQ(list_checkpoints(folder / "saved").size(), is_overdue && world().rank() == 0 ? 1U : 0U);
+  }
+}
+
 TEST_F(Recovering, CommitsArePrivate) {
   world().on_first_rank([&] {
     create_directory(supervision->commit_folder());
