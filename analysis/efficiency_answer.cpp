@@ -90,7 +90,7 @@ void add_loss_details(std::vector<Plot>& plots, std::vector<ReportTable>& tables
   table.columns.insert(table.columns.end(), {{"node-hours per million samples"}, {"marks", Column::Kind::marks}});
   bool commits = false;
   for (const ScalingPoint& point : curve.points) {
-    commits = commits || point.measured->median_seconds_in({Phase::commit}) > 0;
+    commits = commits || point.measured->median_shares[static_cast<std::size_t>(Phase::commit)] >= 0.0005;
   }
   for (const ScalingPoint& point : curve.points) {
     const auto losses = split_loss(curve, point);

@@ -96,6 +96,7 @@ void extrapolate(ExchangeForecast& forecast, const ForecastRequest& request, Mod
   const double high = exposed_on(model_at(&Estimate::high), request, overlaps(request) && !shares_cpu,
                                  std::pow(std::max(drift, least_drift), doublings));
   forecast.exposed = {central, std::min(low, central), std::max(high, central), 0, 2};
+  forecast.shares_cpu = shares_cpu;
   forecast.latency = model.latency();
   const double each = model.seconds_per_byte(largest_bucket(run));
   forecast.bytes_per_second = each > 0 ? 1 / each : 0;
@@ -178,7 +179,7 @@ std::optional<ExchangeForecast> forecast_exchange(const Study& study, const Fore
     (layout.nodes == 1 ? one_node : sweeps.emplace_back()) = sweep;
   }
   // Fewer nodes than are asked for, where there are any, so that a check against a run is one of the extrapolation.
-  while (sweeps.size() > 1 && sweeps.back().front()->layout.nodes >= request.nodes) sweeps.pop_back();
+  while (sweeps.size() > 1 && sweeps.back().front()->layout.nodes >= request.final_nodes) sweeps.pop_back();
   if (request.nodes == 1 ? one_node.empty() : sweeps.empty()) {
     return request.nodes == 1 ? std::nullopt : forecast_from_training(request);
   }
@@ -212,7 +213,8 @@ std::optional<ExchangeForecast> forecast_exchange(const Study& study, const Fore
       return exposed_on(model_of(points, &Estimate::median), {&run, 0, layout.nodes, request.ranks_per_node}, false);
     };
     const double doublings = std::max(1.0, std::log2(1.0 * layout.nodes / earlier.front()->layout.nodes));
-    drift = std::clamp(std::pow(whole(sweep) / whole(earlier), 1 / doublings), 1 / most_drift, most_drift);
+    const double missed = whole(sweep) / whole(earlier);
+    if (std::isfinite(missed)) drift = std::clamp(std::pow(missed, 1 / doublings), 1 / most_drift, most_drift);
   }
   extrapolate(
       forecast, request, [&](End end) { return model_of(sweep, end); }, drift);

@@ -15,6 +15,7 @@ struct ExchangeForecast {
   double latency = 0;           // of a hop; 0 where it is not known
   double bytes_per_second = 0;  // of a node's link, at the largest bucket; 0 within one node
   std::string source;           // such as "allreduce with ring on 4 ranks on 4 nodes"
+  bool shares_cpu = false;      // the exchange thread competes with the backward pass
   std::vector<std::string> assumptions;
   Marks marks;
 };
@@ -24,7 +25,8 @@ struct ForecastRequest {
   double backward_seconds = 0;
   int nodes = 0;
   int ranks_per_node = 0;
-  int most_ranks = 0;  // of a benchmark that may be used
+  int most_ranks = 0;   // of a benchmark that may be used
+  int final_nodes = 0;  // that the whole prediction is for. It chooses the benchmark
 };
 
 // None if nothing has measured such a network.

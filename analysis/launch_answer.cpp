@@ -39,12 +39,26 @@ Answer answer_launch(const Study& study) {
     answer.brief.warn(fmt::format("{} of {} failed, did not finish or gave a wrong result: see Summary.", broken, all));
   }
   std::vector<Section> items;
-  for (const SharedFinding& finding : shared_findings(study)) {
+  // A campaign makes one mistake on many layouts, each in its own words. The remedy tells that they are one.
+  const std::vector<SharedFinding> findings = shared_findings(study);
+  for (const SharedFinding& finding : findings) {
+    const auto alike = select_if(select_all(findings), [&](const SharedFinding& other) {
+      return other.check == finding.check && other.severity == finding.severity && other.remedy == finding.remedy;
+    });
+    if (alike.front() != &finding) continue;
     const std::string text = fmt::format(
-        "{} ({}; {}): {}{}", capitalised(finding.severity), finding.check,
+        "{} ({}; {}): {}{}{}", capitalised(finding.severity), finding.check,
         finding.files.size() == 1 ? finding.files[0] : counted(finding.files.size(), "launch"),
-        with_full_stop(finding.text), finding.remedy.empty() ? "" : " Remedy: " + with_full_stop(finding.remedy));
+        with_full_stop(finding.text),
+        alike.size() == 1 ? ""
+                          : fmt::format(" The section {} has {} more like it.", answer.details.title, alike.size() - 1),
+        finding.remedy.empty() ? "" : " Remedy: " + with_full_stop(finding.remedy));
     items.emplace_back().blocks.emplace_back(Note{text, finding.severity != "note"});
+    for (std::size_t i = 1; i < alike.size(); ++i) {
+      answer.details.note(fmt::format("{} ({}{}): {}", capitalised(finding.check), alike[i]->files[0],
+                                      alike[i]->files.size() == 1 ? "" : " and others",
+                                      with_full_stop(alike[i]->text)));
+    }
   }
   if (items.empty() && troubled > 0) {
     items.emplace_back().warn("Ranks had more threads than CPUs. Remedy: start fewer, or raise --cpus-per-task.");

@@ -17,9 +17,9 @@ constexpr std::size_t fewest_stretches = 5;
 constexpr double least_slowdown = 1.15;
 constexpr double least_certain_slowdown = 1.05;
 constexpr double false_alarm_chance = 0.001;  // of one survey, whatever its number of ranks
-// Where ranks share CPUs, the traffic of a slow link interrupts its node's arithmetic. So there an excess must also be
-// this share of the step.
-constexpr double least_share_on_shared_cpus = 0.02;
+// Short bursts of arithmetic between long exchanges are slowed by cold caches and by the network's interrupts. So in a
+// training an excess must also be this share of the step.
+constexpr double least_share_of_step = 0.02;
 
 // Means over stretches of consecutive samples. A mean sees a rank that stalls now and then, which a median of single
 // steps would not; and stretches are nearer to independent than steps.
@@ -122,8 +122,7 @@ void compare_ranks(Survey& survey, const Stretches& stretches, std::span<const R
 }
 
 // A rank's own phases only: those that wait for a slow rank show it as straggler wait, which is not looked at.
-void survey_training(std::vector<Survey>& surveys, const TrainingRecord& training, std::span<const RankRecord> ranks,
-                     bool oversubscribed) {
+void survey_training(std::vector<Survey>& surveys, const TrainingRecord& training, std::span<const RankRecord> ranks) {
   const std::size_t first = std::min<std::size_t>(training.warmup_steps, training.steps());
   std::vector<std::int32_t> full_batch;
   std::vector<double> step_seconds;  // of rank 0
@@ -141,7 +140,7 @@ void survey_training(std::vector<Survey>& surveys, const TrainingRecord& trainin
     return cut_into_stretches(full_batch.size(), ranks.size(),
                               training.first_step + static_cast<std::int64_t>(first) + 1, time_of);
   };
-  const double least_excess = oversubscribed ? least_share_on_shared_cpus * median_of_numbers(step_seconds) : 0;
+  const double least_excess = least_share_of_step * median_of_numbers(step_seconds);
   const Stretches compute = stretches_of({Phase::forward, Phase::backward, Phase::update});
   std::vector<double> usual_compute;
   usual_compute.reserve(compute.seconds.size());
@@ -166,7 +165,7 @@ std::vector<Survey> survey_nodes(const Generation& generation) {
   const auto ranks = std::span(generation.ranks).first(generation.timed_ranks());
   if (ranks.size() < 2) return {};
   std::vector<Survey> surveys;
-  if (generation.training) survey_training(surveys, *generation.training, ranks, generation.oversubscribed);
+  if (generation.training) survey_training(surveys, *generation.training, ranks);
 
   std::vector<float> compute;  // [sample, rank], of all repetitions
   std::vector<const BenchCase*> links;

@@ -43,9 +43,12 @@ std::string clearance_sentence(const Clearance& clearance, bool names_some) {
   const std::string hosts = counted(clearance.hosts, "host");
   const std::string excess = percent(*clearance.bound - 1);
   if (*clearance.bound > widest_clearance) {
-    return fmt::format("{}: too noisy to clear {} {}, as a rank could be {} slower unnoticed; run {} for longer{}.",
-                       subject, names_some ? "the rest of" : "all of", hosts, excess,
-                       clearance.cause == Cause::input ? "train" : bench_nodes_source, bracketed(clearance.marks));
+    return fmt::format("{}: too noisy to clear {} {}, as a rank could be {} slower unnoticed; run {}{}.", subject,
+                       names_some ? "the rest of" : "all of", hosts, excess,
+                       clearance.cause == Cause::link    ? "bench nodes for longer, or with more --rounds"
+                       : clearance.cause == Cause::input ? "train for longer"
+                                                         : "bench nodes for longer",
+                       bracketed(clearance.marks));
   }
   return fmt::format("{}: on {}, no {}rank is over {} {}{}.", subject, hosts, names_some ? "other " : "", excess,
                      clearance.cause == Cause::input ? "behind for it" : "slower than the rest",

@@ -60,7 +60,7 @@ class Predictor {
     const int per_node = std::min(ranks, ranks_per_node(basis));
     const int nodes = (ranks + per_node - 1) / per_node;
     const std::optional<ExchangeForecast> exchange =
-        forecast_exchange(study_, {&basis, seconds_in_phases({Phase::backward}), nodes, per_node, most_ranks_});
+        forecast_exchange(study_, {&basis, seconds_in_phases({Phase::backward}), nodes, per_node, most_ranks_, nodes});
     if (!exchange) {
       result.obstacle = fmt::format(
           "the exchange was not measured: run bench allreduce --algorithm {} on {}, with {} per node",
@@ -74,7 +74,7 @@ class Predictor {
 
     const double passes =
         static_cast<double>(std::max<std::int64_t>(1, number_of(basis.settings, "backward-passes").value_or(1)));
-    const double unexplained = unexplained_exchange(basis, passes);
+    const double unexplained = unexplained_exchange(basis, passes, nodes);
     const auto exposed = [&](double seconds) { return std::max(0.0, seconds / passes + unexplained); };
     const double busy = seconds_in_phases({Phase::input, Phase::forward, Phase::backward});
     const double shrinkage =
@@ -143,11 +143,11 @@ class Predictor {
   }
 
   // What a run across nodes exposed beyond the model, such as for packing. It is carried on unchanged.
-  double unexplained_exchange(const TrainingPoint& basis, double passes) const {
+  double unexplained_exchange(const TrainingPoint& basis, double passes, int final_nodes) const {
     if (basis.layout.nodes < 2) return 0;
     const auto modelled =
         forecast_exchange(study_, {&basis, basis.median_seconds_in({Phase::backward}), basis.layout.nodes,
-                                   basis.layout.ranks_per_node.front(), most_ranks_});
+                                   basis.layout.ranks_per_node.front(), most_ranks_, final_nodes});
     return modelled ? basis.median_seconds_in({Phase::communication}) - modelled->exposed.median / passes : 0;
   }
 

@@ -70,6 +70,11 @@ Section prediction_item(const CurvePrediction& predicted, double least_efficienc
     item.note(fmt::format("This rests on the run of {} and {}; the section Predictions has its assumptions. {}",
                           describe(made.back()->basis->layout), network_text(made.back()->exchange),
                           error_sentence(predicted.checks)));
+    if (made.back()->exchange.shares_cpu && made.back()->basis->layout.nodes < 2) {
+      item.warn(
+          "Expect the upper part of the range: the exchange thread has no CPU of its own, and what it takes from "
+          "the backward pass shows only in a run on 2 nodes. Raise --cpus-per-task by 1, or add that run.");
+    }
   }
   for (const Predictions& alike :
        group_by(select_all(predicted.asked), [](const Prediction& one) { return one.obstacle; })) {

@@ -16,7 +16,8 @@ std::string underlined(const std::string& title, char rule) {
 std::string text_of(const Note& note, const std::string& indent) {
   std::string text;
   for (const std::string& line : wrapped(printable(note.text), line_width)) {
-    text += indent + (note.is_warning ? (text.empty() ? "! " : "  ") : "") + line + "\n";
+    const std::string_view flag = note.is_warning ? (text.empty() ? "! " : "  ") : "";
+    text.append(indent).append(flag).append(line).append("\n");
   }
   return text;
 }

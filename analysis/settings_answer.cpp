@@ -82,7 +82,7 @@ Section tuning_item(const Study& study, const Tuning& tuning) {
         fmt::format("Overlap does not count here, which favours large thresholds: sweep again with --backward-time {}.",
                     backward_time_for(study, best.subject)));
   }
-  sentences.emplace_back("In Horovod and PyTorch DDP, the best threshold is:");
+  sentences.emplace_back("To match the overall best in Horovod and PyTorch DDP:");
   Section item;
   item.note(joined(sentences, " "));
   item.blocks.emplace_back(CodeLine{fmt::format("HOROVOD_FUSION_THRESHOLD={}", horovod_fusion_threshold(best))});

@@ -98,10 +98,7 @@ def check_mnist(algorithm: str, folder: Path) -> bool:
 def check_resnet(folder: Path, batch: int) -> bool:
     own_core = ["sh", "-c", 'exec taskset -c "$SLURM_PROCID" "$@"', "sh"]
     train = f"train resnet50 --algorithm ring --data-mode resident --batch {batch} --steps 7 --warmup 2"
-    if not (folder / "train-1.h5").exists():
-        # The two nodes share caches and memory, as real ones do not. So the lone rank gets the same neighbour.
-        with subprocess.Popen(["taskset", "-c", "1", PROGRAM, *train.split()], stdout=subprocess.DEVNULL):
-            record(folder / "train-1.h5", 1, train, own_core)
+    record(folder / "train-1.h5", 1, train, own_core)
     alone = json.loads(subprocess.check_output([PROGRAM, "report", folder / "train-1.h5", "--format", "json"]))
     backward_ms = alone["results"][0]["phases_ms"]["backward"]
     megabits = round(94.2 * 8 / backward_ms * 1e3)  # each link carries the 94.2 MB of gradients once

@@ -42,8 +42,11 @@ TEST(LaunchAnswer, ShowsEachFindingOnceWithItsRemedyAndTheWorstFirst) {
                {"a fault in 2 of 3 launches. ! Warning (affinity; 2 launches): 8 threads have 1 CPU. Remedy: Raise "
                 "--cpus-per-task. Note (memlock; 2 launches): the limit is low."}));
   EXPECT_TRUE(mentions(report_json(study_of({bound})), {R"("remedy": "Raise --cpus-per-task")"}));
-  for (int i = 0; i < 4; ++i) bound.generations[0].findings.push_back({"other", "note", std::to_string(i), ""});
+  for (int i = 0; i < 4; ++i)
+    bound.generations[0].findings.push_back({"other", "note", std::to_string(i), std::to_string(i)});
   EXPECT_TRUE(mentions(text_of({bound}), {"The section Findings of the launches has 2 more.", "(other; 0.h5): 3."}));
+  bound.generations[0].findings = {{"cpus", "warning", "2 share", "Bind"}, {"cpus", "warning", "4 share", "Bind"}};
+  EXPECT_TRUE(mentions(text_of({bound}), {"has 1 more like it. Remedy: Bind. Where did", "Cpus (0.h5): 4 share."}));
 }
 
 TEST(EfficiencyAnswer, TheLossesOfWeakScalingAddUpToTheWhole) {

@@ -90,6 +90,23 @@ TEST(Prediction, ItsRangeAllowsForTheErrorThatItHasMadeSoFar) {
   EXPECT_NEAR(step.high, 4.5 * 1.5 * 1.5, 1e-3);
 }
 
+TEST(Prediction, ANetworkThatWorsensWithItsSizeIsNotChargedTwice) {
+  const SimulatedNetwork fast{"ring", 1e-9, 2e6};
+  const SimulatedNetwork slow{"ring", 1e-9, 1e6};
+  const Study study = study_of(
+      {fast.size_sweep(2), slow.size_sweep(4), slow.training(4, 0.01, {1 << 20}), slow.training(8, 0.01, {1 << 20})});
+  EXPECT_NEAR(predict_curves(study, {.predict = {8}}).at(0).asked.at(0).error().value(), 0, 1e-3);
+}
+
+TEST(Prediction, WithoutACpuForTheExchangeTheRangeReachesToNoOverlap) {
+  const SimulatedNetwork network{"ring", 1e-9, 1 << 20};
+  gradgauge::Run run = network.training(1, 1, {1 << 20, 1 << 20});
+  EXPECT_TRUE(mentions(text_of({network.size_sweep(2), run}, {.predict = {2}}), {"4.00 s a step (3.98 to 4.04 s)"}));
+  run.generations[0].ranks[0].affinity = "0";
+  EXPECT_TRUE(mentions(text_of({network.size_sweep(2), run}, {.predict = {2}}),
+                       {"4.00 s a step (3.98 to 5.04 s)", "! Expect the upper part"}));
+}
+
 TEST(Prediction, StrongScalingKeepsTheComputeThatDoesNotShrink) {
   const SimulatedNetwork network{"ring", 1e-9, 1e12};
   std::vector<gradgauge::Run> runs{network.size_sweep(2)};

@@ -104,16 +104,13 @@ TEST(SlowNodes, SlowInputCountsOnlyWhereItMattersBesideTheCompute) {
   EXPECT_EQ(named_in({noisy_training({1, 1, 1}, 1, input_times(5))}), "");
 }
 
-TEST(SlowNodes, OnSharedCpusAnExcessThatIsLostInTheStepNamesNobody) {
+TEST(SlowNodes, AnExcessThatIsLostInTheStepNamesNobody) {
   gradgauge::Run run = noisy_training({1, 1, 1}, 1, slow_rank(1, 1.5));
-  run.generations[0].oversubscribed = true;
   EXPECT_EQ(named_in({run}), "node1 compute");
   for (std::size_t cell = 0; cell < 288; ++cell) {
     phase_of(run.generations[0].training.value(), cell / 3, cell % 3, Phase::communication) = 10;
   }
   EXPECT_EQ(named_in({run}), "");
-  run.generations[0].oversubscribed = false;
-  EXPECT_EQ(named_in({run}), "node1 compute");
 }
 
 TEST(SlowNodes, WarmUpAndRanksWithLessDataDoNotCount) {
