@@ -59,9 +59,9 @@ TEST(EfficiencyAnswer, TheLossesOfWeakScalingAddUpToTheWhole) {
   EXPECT_TRUE(mentions(
       text_of(runs),
       {"weak scaling from 1 rank: 8 ranks on 8 nodes keep 40.0% efficiency. In points, it loses 30.0 to exposed "
-       "communication, 15.0 to stragglers, 10.0 to slower compute, 5.0 to input. Occasional slow steps add 50.0%",
-       "cost 1042 node-hours, 3.75× the base's", "keeps 80% is 2 ranks on 2 nodes", "2 2 80.0% -10.0 0.0 0.0 30.0 347",
-       "Strong scaling was not measured"}));
+       "communication, 15.0 to stragglers, 10.0 to slower compute, 5.0 to input. Occasional slow steps add 50.0%"}));
+  EXPECT_TRUE(mentions(text_of(runs), {"cost 1042 node-hours, 3.75× the base's", "keeps 80% is 2 ranks on 2 nodes",
+                                       "2 2 80.0% -10.0 0.0 0.0 30.0 347", "Strong scaling was not measured"}));
   EXPECT_TRUE(mentions(text_of(runs, {.least_efficiency = 0.9}), {"No measured size beyond the base keeps 90%."}));
   const Study study = study_of(runs);
   const ScalingCurve curve = scaling_curves(select_all(study.trainings)).at(0);
