@@ -202,7 +202,8 @@ def main() -> None:
     require(places.total() >= options.kills, "the trainings end before they can be killed: give them more --steps")
     print(f"{places.total()} kills: {places['commit']} in commits, {places['snapshot']} in snapshots")
     print(f"{sum(lost_steps)} steps lost, at most {max(lost_steps)} for a kill")
-    print(f"from a kill to the next finished step: {statistics.median(recoveries):.2f} s, at most {max(recoveries):.2f} s")
+    median = statistics.median(recoveries)
+    print(f"from a kill to the next finished step: {median:.2f} s, at most {max(recoveries):.2f} s")
 
 
 if __name__ == "__main__":

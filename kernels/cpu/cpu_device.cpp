@@ -4,6 +4,7 @@
 #include "kernels/cpu/cpu_bucket_kernels.hpp"
 #include "kernels/cpu/cpu_math.hpp"
 #include "kernels/cpu/host_memory.hpp"
+#include "kernels/cpu/host_sum.hpp"
 #include "kernels/device.hpp"
 
 namespace gradgauge {
@@ -37,7 +38,8 @@ class CpuDevice final : public Device {
     copy(to, from_host, bytes, stream);
   }
   void download(void* to_host, const void* from, std::size_t bytes, Stream stream) override {
-    copy(to_host, from, bytes, stream);
+    if (bytes < std::size_t{1} << 20) return copy(to_host, from, bytes, stream);
+    host_copy_past_caches(static_cast<std::byte*>(to_host), static_cast<const std::byte*>(from), bytes);  // a commit
   }
   void copy(void* to, const void* from, std::size_t bytes, Stream /*stream*/) override {
     if (bytes > 0) std::memcpy(to, from, bytes);

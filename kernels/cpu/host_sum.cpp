@@ -7,6 +7,7 @@
 // Highway compiles the plain loops below once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/host_sum.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -102,6 +103,20 @@ void convert(Elements from, Elements to) {
   });
 }
 
+void stream(std::byte* to, const std::byte* from, std::size_t bytes) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<std::uint32_t> tag;
+  const std::size_t width = hn::Lanes(tag) * sizeof(std::uint32_t);
+  std::size_t done = std::min(bytes, (width - reinterpret_cast<std::uintptr_t>(to) % width) % width);
+  std::memcpy(to, from, done);
+  for (; done + width <= bytes; done += width) {
+    hn::Stream(hn::LoadU(tag, reinterpret_cast<const std::uint32_t*>(from + done)), tag,
+               reinterpret_cast<std::uint32_t*>(to + done));
+  }
+  std::memcpy(to + done, from + done, bytes - done);
+  hwy::FlushStream();
+}
+
 }  // namespace gradgauge::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -110,11 +125,16 @@ namespace gradgauge {
 
 HWY_EXPORT(sum);
 HWY_EXPORT(convert);
+HWY_EXPORT(stream);
 
 void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> targets, std::size_t count, DType type,
               double divisor) {
   if (divisor == 1 && sources.size() == 1 && targets.size() == 1 && sources[0] == targets[0]) return;
   HWY_DYNAMIC_DISPATCH(sum)(sources, targets, count, type, divisor);
+}
+
+void host_copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) {
+  HWY_DYNAMIC_DISPATCH(stream)(to, from, bytes);
 }
 
 void host_convert(Elements from, Elements to) {

@@ -16,4 +16,7 @@ void host_sum(std::span<std::byte* const> sources, std::span<std::byte* const> t
 // The types are equal, or one is f32 or f64 and the other a 16-bit float.
 void host_convert(Elements from, Elements to);
 
+// For a copy that will not be read soon. It neither reads `to` first nor pushes other data out of the caches.
+void host_copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes);
+
 }  // namespace gradgauge
