@@ -24,6 +24,9 @@ BenchPoints with_algorithm(const BenchPoints& points, const std::string& algorit
 const BenchPoint* library_twin(const BenchPoint& point, const BenchPoints& candidates) {
   const auto is_twin = [&](const BenchPoint* other) {
     if (other->bytes != point.bytes || other->case_name != point.case_name || !other->timing) return false;
+    for (const char* key : {"method", "backward"}) {  // these change what a time means
+      if (point.conditions.contains(key) != other->conditions.contains(key)) return false;
+    }
     return std::all_of(other->conditions.begin(), other->conditions.end(), [&](const auto& entry) {
       if (entry.first == "algorithm") return entry.second == "library";
       const auto own = point.conditions.find(entry.first);

@@ -6,6 +6,7 @@
 #include "analysis/conditions.hpp"
 #include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
+#include "core/shell_quoting.hpp"
 #include "core/units.hpp"
 
 namespace gradgauge {
@@ -103,7 +104,7 @@ Answer answer_settings(const Study& study) {
   answer.brief.blocks.emplace_back(CodeLine{fmt::format(
       "gradgauge bench allreduce --tensors {} --backward-time {} --algorithm library,ring --threshold 1M,4M,25M,128M "
       "--compression none,f16 --out sweep.h5",
-      quoted_for_shell(list), quoted_for_shell(backward_time_for(study, list)))});
+      shell_quoted(list), shell_quoted(backward_time_for(study, list)))});
   return answer;
 }
 

@@ -116,13 +116,6 @@ std::string printable(const std::string& text) {
 
 std::size_t width_of(std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); }
 
-std::string quoted_for_shell(const std::string& word) {
-  const bool is_plain = std::all_of(word.begin(), word.end(), [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view(",./_-").find(static_cast<char>(letter)) != std::string::npos;
-  });
-  return is_plain ? word : "'" + replace_all(word, "'", "'\\''") + "'";
-}
-
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
   for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);

@@ -30,8 +30,6 @@ std::string describe(const Layout& layout);       // 8 ranks on 2 nodes; 3 ranks
 std::string printable(const std::string& text);
 std::size_t width_of(std::string_view text);  // in characters
 
-std::string quoted_for_shell(const std::string& word);  // only where it needs it
-
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
 // Lines of at most `width` characters, broken at spaces where there are any. `text` is printable.

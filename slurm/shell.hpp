@@ -4,10 +4,9 @@
 #include <string_view>
 #include <vector>
 
-namespace gradgauge {
+#include "core/shell_quoting.hpp"
 
-// `text` as one word of a shell command, quoted only where it has to be.
-std::string shell_quoted(std::string_view text);
+namespace gradgauge {
 
 std::string shell_line(const std::vector<std::string>& words);  // each quoted so, with spaces between
 

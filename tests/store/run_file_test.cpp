@@ -117,7 +117,7 @@ TEST_F(RunFile, KeepsEveryField) { EXPECT_TRUE(round_trip(full_run()) == full_ru
 TEST_F(RunFile, KeepsARunThatHasOnlyStarted) {
   gradgauge::Run run;
   EXPECT_TRUE(round_trip(run) == run);
-  run.generations.push_back({"now", {RankRecord{}}, false, {}, TrainingRecord{}});
+  run.generations.push_back({"now", {RankRecord{}}, false, {}, {}, TrainingRecord{}});
   EXPECT_TRUE(round_trip(run) == run);
 }
 

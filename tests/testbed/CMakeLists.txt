@@ -16,12 +16,15 @@ set_tests_properties(testbed.up PROPERTIES FIXTURES_SETUP testbed SKIP_RETURN_CO
 set_tests_properties(testbed.down PROPERTIES FIXTURES_CLEANUP testbed)
 set(tests testbed.up testbed.down)
 
+# Open MPI 4.1 crashes inside MPI_Init in about one of 300 launches across nodes, and these suites make dozens. So one
+# that fails is run once more, on a new cluster.
+set(with_second_try [["$0" "$1" || (echo 'Trying once more' && "$2" down && "$2" up 4 && "$0" "$1")]])
 foreach(suite Campaign Scripts Launch Layouts Service Faults)
   string(TOLOWER testbed.${suite} name)
-  add_test(NAME ${name} COMMAND testbed_test --gtest_filter=${suite}.*)
+  add_test(NAME ${name} COMMAND sh -c ${with_second_try} $<TARGET_FILE:testbed_test> --gtest_filter=${suite}.* ${testbed})
   set_tests_properties(${name} PROPERTIES
     FIXTURES_REQUIRED testbed RESOURCE_LOCK testbed SKIP_REGULAR_EXPRESSION "namespaces are not allowed here")
   list(APPEND tests ${name})
 endforeach()
 set_tests_properties(${tests} PROPERTIES
-  TIMEOUT 600 LABELS testbed ENVIRONMENT TESTBED_DIR=/tmp/gradgauge-testbed-${build_id})
+  TIMEOUT 900 LABELS testbed ENVIRONMENT TESTBED_DIR=/tmp/gradgauge-testbed-${build_id})
