@@ -6,7 +6,7 @@ time-limit: 00:15:00
 templates:
   # Many times the real pipeline's work, as if the images had to be decoded. Remove it to judge the real one.
   heavy: &heavy
-    filter-repeats: 400
+    filter-repeats: 300
 
 cases:
   - bench: pipeline
