@@ -1,4 +1,4 @@
-# What scripts/quickstart runs: a little of everything, in about 3 minutes on 2 cores.
+# What scripts/quickstart runs: a little of everything, in 1 to 3 minutes on 2 cores.
 # With --local, a node count is a rank count.
 nodes: [1, 2]
 time-limit: 00:10:00
