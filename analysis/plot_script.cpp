@@ -212,7 +212,7 @@ class Script {
     std::string intervals;
     for (std::size_t i = 0; i < points.size(); ++i) {
       const PlotPoint& point = points[i];
-      const bool leads = i == 0 || points[i - 1].x != point.x;
+      const bool leads = i == 0 || series.style == Style::curve || points[i - 1].x != point.x;
       if (point.marks.contains("wrong"))
         wrong_.push_back(joined({series.label, tick_label(plot_.x.scale, point.x)}, " at "));
       if (!point.is_drawn()) {
