@@ -23,6 +23,7 @@ include(cmake/cuda.cmake)
 foreach(folder core kernels collectives models store data training benchmarks analysis slurm app)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/install.cmake)
 
 if(GRADGAUGE_TESTS)
   enable_testing()

@@ -54,15 +54,18 @@ TensorList find_tensor_list(std::string_view text) {
 
   const auto& workloads = EnumNames<WorkloadKind>::names;
   std::set<std::string> stems;
+  const Path installed =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../share/gradgauge/configs/tensors";
+  const Path folder = is_directory(installed) ? installed : TENSOR_LISTS;
   std::error_code no_folder;
-  for (const auto& entry : std::filesystem::directory_iterator(TENSOR_LISTS, no_folder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder, no_folder)) {
     if (entry.path().extension() == ".yaml") stems.insert(entry.path().stem().string());
   }
   std::vector<std::string_view> names(workloads.begin(), workloads.end());
   names.insert(names.end(), stems.begin(), stems.end());
   names.insert(names.end(), {"a pattern such as 200x460KiB", "a .yaml file"});
   const std::size_t index = index_of_name(text, names, "tensor list");
-  if (index >= workloads.size()) return read_list(Path(TENSOR_LISTS) / (std::string(text) + ".yaml"));
+  if (index >= workloads.size()) return read_list(folder / (std::string(text) + ".yaml"));
   return {std::string(text), network_of({.kind = static_cast<WorkloadKind>(index)}).gradients()};
 }
 

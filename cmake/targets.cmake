@@ -1,13 +1,14 @@
 # Settings that all of the project's own code is compiled with.
 add_library(gradgauge_settings INTERFACE)
-target_include_directories(gradgauge_settings INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_options(gradgauge_settings INTERFACE
-  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-  $<$<BOOL:${GRADGAUGE_WERROR}>:-Werror>>)
+target_include_directories(gradgauge_settings INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/gradgauge>)
+target_compile_features(gradgauge_settings INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
+set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${GRADGAUGE_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   # GCC 12 sees an overlapping copy in every "text" + std::string.
-  target_compile_options(gradgauge_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+  list(APPEND warnings -Wno-restrict)
 endif()
+target_compile_options(gradgauge_settings INTERFACE "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:${warnings}>>")
 
 # gradgauge_library(NAME [FOLDERS sub...] [PUBLIC lib...] [PRIVATE lib...])
 # Makes gradgauge::NAME from the .cpp files of the current folder and of the named subfolders.

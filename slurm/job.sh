@@ -1,11 +1,12 @@
 #!/bin/bash
 # What the .sbatch scripts beside this file share. They source it with a name for their results.
 #
-#   GRADGAUGE_HOME      the checkout, when submitting from another folder
+#   GRADGAUGE_HOME      the checkout when submitting from another folder, or an installed share/gradgauge
 #   GRADGAUGE_REQUEUES  how often a training may requeue itself at its time limit: 3
 #   SLURM_MPI_TYPE      srun's --mpi: pmix for Open MPI, pmi2 for MPICH. See 'srun --mpi=list'
 
 gradgauge=${GRADGAUGE_HOME:-.}/build/gradgauge
+[[ -d ${GRADGAUGE_HOME:-.}/build ]] || gradgauge=${GRADGAUGE_HOME:-.}/../../bin/gradgauge # installed
 out=results/$1-${SLURM_JOB_ID:?submit this script with sbatch}
 status=0
 warned=0

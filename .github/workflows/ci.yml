@@ -1,0 +1,12 @@
+name: CI
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    container: debian:12 # the formatter's and the linter's verdicts depend on their versions
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run

@@ -1,0 +1,10 @@
+# For find_package(gradgauge), which gives gradgauge::collectives.
+include(CMakeFindDependencyMacro)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_dependency(MPI 3 COMPONENTS CXX)
+find_dependency(OpenMP COMPONENTS CXX)
+find_dependency(Threads)
+find_dependency(BLAS)
+find_dependency(hwy)
+find_dependency(fmt)
+include(${CMAKE_CURRENT_LIST_DIR}/gradgauge-targets.cmake)
