@@ -26,6 +26,7 @@ class Safekeeping {
   bool commits_after(std::int64_t step) const;
   void queue_commit() { commits_->queue_copy(); }
   void seal_commit(const Standing& standing) { commits_->seal(standing); }
+  bool keeps_journal() const { return journal_.has_value(); }
   void note_row(const StepRow& row, std::int64_t steps_finished);
 
   bool keeps_snapshots() const { return options_.snapshots && !options_.leaves_no_state; }

@@ -225,7 +225,7 @@ std::optional<int> Trainer::run_step(bool ends_stretch) {
   log_.end_step(step_, batch ? batch->size : 0, rate, replica_.exchanges(step_));
   ++step_;
   epoch_open_ = true;
-  if (commits || times_buckets) log_.wait_for_device();
+  if (commits || times_buckets || safekeeping_.keeps_journal()) log_.wait_for_device();
   if (commits) safekeeping_.seal_commit(standing());
   if (times_buckets) note_bucket_times();
   observer_->step_queued(step_ - 1);
