@@ -4,12 +4,11 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "store/hdf5.hpp"
+#include "store/file_format.hpp"
 
 namespace gradgauge {
 namespace {
 
-constexpr std::string_view click_format_name = "gradgauge-clicks";
 constexpr const char* training_group = "train";
 constexpr const char* evaluation_group = "eval";
 constexpr const char* label_column = "clicked";
@@ -31,6 +30,7 @@ class FileTable final : public ClickTable {
     checked_slots(label_column, 1);
     if (rows_ < 1 || rows_ > most_rows)
       throw bad_input("{} has {} rows, and must have 1 to {}", name_, rows_, most_rows);
+    group_.require_stored(label_column);  // any other column may be left unwritten, and is then zeros
     for (const std::string_view number : click_numbers) checked_slots(std::string(number), 1);
     for (const IdFeature& feature : features_) stored_slots_.push_back(checked_slots(feature.name, feature.slots));
     if (has_displays_) checked_slots(display_column, 1);
@@ -170,19 +170,8 @@ void write_table(const h5::Group& group, const ClickTable& table, const std::vec
 }  // namespace
 
 ClickTables open_click_file(const Path& file, const std::vector<IdFeature>& features) {
-  if (std::filesystem::is_directory(file))
-    throw bad_input("{} is a folder, and click data is one HDF5 file", file.string());
   const h5::Group root = h5::open_file(file);
-  const std::string format = root.has_attribute("format") ? root.attribute<std::string>("format") : "";
-  if (format != click_format_name) {
-    throw bad_input("{} is not click data: its attribute 'format' is {}, and must be '{}'", file.string(),
-                    format.empty() ? "missing" : "'" + format + "'", click_format_name);
-  }
-  if (const auto version = root.attribute<std::int64_t>("format_version");
-      version < 1 || version > click_format_version) {
-    throw bad_input("{} has click format version {}, and this gradgauge reads up to {}", file.string(), version,
-                    click_format_version);
-  }
+  require_format(root, click_format);
   if (!root.has(training_group))
     throw bad_input("{} has no group '{}' with the training rows", file.string(), training_group);
   const auto table = [&](const char* group) { return std::make_shared<FileTable>(file, root, group, features); };
@@ -198,8 +187,7 @@ std::size_t click_file_bytes(const ClickTables& tables) {
 
 void write_click_file(const Path& file, const ClickTables& tables) {
   h5::write_file(file, [&](const h5::Group& root) {
-    root.set_attribute("format", std::string(click_format_name));
-    root.set_attribute("format_version", click_format_version);
+    write_format(root, click_format);
     root.set_attribute("synthetic", std::int64_t{tables.synthetic ? 1 : 0});
     write_table(root.create(training_group), *tables.training, tables.features);
     if (tables.evaluation) write_table(root.create(evaluation_group), *tables.evaluation, tables.features);

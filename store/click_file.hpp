@@ -8,8 +8,6 @@
 
 namespace gradgauge {
 
-inline constexpr std::int64_t click_format_version = 1;
-
 struct ClickTables {
   std::vector<IdFeature> features;
   std::shared_ptr<const ClickTable> training;

@@ -22,17 +22,23 @@ struct NumberType {
 
 // A group of an open file. Names may be paths such as "a/b"; writing creates the groups on the way.
 // T is float, double, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t or std::string. Numbers are converted
-// on reading; text is written as variable-length UTF-8 and read with either kind of length.
+// on reading; text is written as UTF-8 of a fixed length, and read with either kind of length.
 class Group {
  public:
+  const Path& file() const;
+  std::string path_of(const std::string& name) const;  // from the root, for messages
+
   Group open(const std::string& name) const;
   Group create(const std::string& name) const;
-  bool has(const std::string& name) const;
+  bool has(const std::string& name) const;    // the groups on the way must exist
   std::vector<std::string> children() const;  // sorted bytewise
 
   Shape shape(const std::string& dataset) const;
+  double unpacked_bytes(const std::string& dataset) const;
+  // Throws if it claims more values than the file holds for it, as one that was never written does.
+  void require_stored(const std::string& dataset) const;
   template <class T>
-  std::vector<T> read(const std::string& dataset) const;
+  std::vector<T> read(const std::string& dataset) const;  // requires that
   template <class T>
   void write(const std::string& dataset, std::span<const T> values, const Shape& shape) const;
   template <class T>
@@ -41,6 +47,7 @@ class Group {
   }
 
   // For datasets that are too large for memory. `values` are whole rows, along the first axis, from row `first` on.
+  // Unlike all else that is written, they get no checksum.
   NumberType number_type(const std::string& dataset) const;  // throws unless it holds numbers that can be read
   template <class T>
   void read_rows(const std::string& dataset, std::int64_t first, std::span<T> values) const;
@@ -50,7 +57,8 @@ class Group {
   void write_rows(const std::string& dataset, std::int64_t first, std::span<const T> values) const;
 
   bool has_attribute(const std::string& name) const;
-  std::vector<std::string> attribute_names() const;  // sorted bytewise
+  bool has_text_attribute(const std::string& name) const;  // with a single value
+  std::vector<std::string> attribute_names() const;        // sorted bytewise
   template <class T>
   T attribute(const std::string& name) const;
   template <class T>

@@ -9,11 +9,12 @@ namespace gradgauge {
 // Replaces `path` whole, or leaves it as it was.
 void write_run(const Path& path, const Run& run);
 
-// Throws for a file that is foreign, cut off, inconsistent or of a newer version. In what it returns, the arrays fit
-// each other and the generation's ranks, and every time is finite and not negative.
+// Throws for a file that is foreign, cut off, damaged, inconsistent, too large or of a newer version. In what it
+// returns, the arrays fit each other and the generation's ranks, every number of a rank or a generation exists, and
+// every count and time is from 0 to 2^53.
 Run read_run(const Path& path);
 
-// False for a sound HDF5 file of another kind, such as a snapshot. Throws for what HDF5 cannot open.
+// False for a sound HDF5 file of another kind, such as a snapshot. Throws for what HDF5 cannot read.
 bool is_run_file(const Path& path);
 
 }  // namespace gradgauge

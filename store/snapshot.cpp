@@ -6,14 +6,15 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "store/hdf5.hpp"
+#include "store/file_format.hpp"
 
 namespace gradgauge {
 namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr std::string_view snapshot_format_name = "gradgauge-snapshot";
+constexpr std::int64_t most_steps = 1'000'000'000'000;
+constexpr std::int64_t largest_team = 100'000'000;  // in ranks, and in each one's batch
 
 std::string layer_of(const std::string& tensor) { return tensor.substr(0, tensor.find('/')); }
 
@@ -69,8 +70,7 @@ std::map<std::string, T> read_map(const h5::Group& group) {
 }
 
 void write_model_layout(const h5::Group& root, const SavedModel& model) {
-  root.set_attribute("format", std::string(snapshot_format_name));
-  root.set_attribute("format_version", snapshot_format_version);
+  write_format(root, snapshot_format);
   if (!model.keras_config.empty()) root.set_attribute("model_config", model.keras_config);
   const h5::Group weights = root.create("model_weights");
   // Keras converts the weights of a file that names no version, as if they were Keras 1's.
@@ -128,17 +128,8 @@ void write_tensors(const h5::Group& root, const std::vector<Entry>& entries, con
 class Reader {
  public:
   explicit Reader(const Path& file) : name_(file.string()), root_(h5::open_file(file)) {
-    const std::string format = root_.has_attribute("format") ? root_.attribute<std::string>("format") : "";
-    if (format.empty() && root_.has("model_weights")) return;  // as Keras saves a model
-    if (format != snapshot_format_name) {
-      throw bad_input("{} is not a gradgauge snapshot{}", name_,
-                      format.empty() ? "" : fmt::format(": its format is '{}'", format));
-    }
-    const auto version = root_.attribute<std::int64_t>("format_version");
-    if (version < 1 || version > snapshot_format_version) {
-      throw bad_input("{} has snapshot format version {}, and this gradgauge reads up to {}. Use a newer gradgauge",
-                      name_, version, snapshot_format_version);
-    }
+    const bool is_from_keras = format_name_of(root_).empty() && root_.has("model_weights");
+    if (!is_from_keras) require_format(root_, snapshot_format);
   }
 
   TrainingPosition position() const {
@@ -149,8 +140,8 @@ class Reader {
     return {group.attribute<std::string>("workload"),
             count(group, "epoch", 0),
             count(group, "steps", 0),
-            count(group, "ranks", 1),
-            count(group, "batch", 0),
+            count(group, "ranks", 1, largest_team),
+            count(group, "batch", 0, largest_team),
             group.attribute<std::uint64_t>("seed"),
             read_map<std::string>(group.open("settings")),
             read_map<double>(group.open("numbers"))};
@@ -184,7 +175,8 @@ class Reader {
       check_names(optimizer.kind + " state for", group.attribute_list<std::string>("weight_names"),
                   tensor_names(optimizer, snapshot.model));
       optimizer.steps = count(group, "steps", 0);
-      optimizer.scalars = read_map<double>(group.open("scalars"));
+      const h5::Group scalars = group.open("scalars");
+      for (auto& [scalar, value] : optimizer.scalars) value = scalars.attribute<double>(scalar);
     }
     return optimizers;
   }
@@ -201,10 +193,12 @@ class Reader {
   }
 
  private:
-  std::int64_t count(const h5::Group& group, const std::string& attribute, std::int64_t lowest) const {
+  std::int64_t count(const h5::Group& group, const std::string& attribute, std::int64_t lowest,
+                     std::int64_t highest = most_steps) const {
     const auto value = group.attribute<std::int64_t>(attribute);
-    if (value < lowest) throw bad_input("{} is damaged: its '{}' is {}", name_, attribute, value);
-    return value;
+    if (value >= lowest && value <= highest) return value;
+    throw bad_input("{} is damaged: {} is {}, and must be from {} to {}", name_, group.path_of(attribute), value,
+                    lowest, highest);
   }
 
   // The order may differ.

@@ -17,8 +17,6 @@
 
 namespace gradgauge {
 
-inline constexpr std::int64_t snapshot_format_version = 1;
-
 using NumberMap = std::map<std::string, double>;
 
 struct SavedModel {
@@ -74,7 +72,7 @@ TrainingPosition read_snapshot_position(const Path& file);
 
 // `snapshot` comes in with the model and the optimizers that the caller has. If the file's names, shapes, kinds or
 // slots differ, this throws before any call of `set`. Otherwise it passes every tensor to `set`, and fills in the
-// position and the optimizers' steps and scalars.
+// position and the optimizers' steps, and the scalars that they came in with.
 void read_snapshot(const Path& file, Snapshot& snapshot, const TensorSetter& set);
 
 // Only the weights, from either kind of file or from one that Keras's model.save() wrote, with the same checks.

@@ -192,7 +192,7 @@ TEST_F(ClickFile, NamesWhatIsWrongWithItsLayout) {
   EXPECT_TRUE(is_refused({"no group 'train'"}));
   h5::write_file(file_, [](const h5::Group& root) {
     root.set_attribute<std::string>("format", "gradgauge-clicks");
-    root.set_attribute("format_version", click_format_version + 1);
+    root.set_attribute("format_version", 2);
   });
   EXPECT_TRUE(is_refused({"format version 2"}));
   h5::write_file(file_, [](const h5::Group&) {});
@@ -201,6 +201,22 @@ TEST_F(ClickFile, NamesWhatIsWrongWithItsLayout) {
   EXPECT_TRUE(is_refused({"my clicks.h5", "as HDF5"}));
   file_ = folder_.path();
   EXPECT_TRUE(is_refused({"is a folder"}));
+}
+
+TEST_F(ClickFile, RefusesRowsThatWereNeverWritten) {
+  for (const auto& [claimed, cause] :
+       {std::pair{36, "clicked: it claims 64 GiB"}, {37, "must have 1 to 68719476736"}}) {
+    const Shape shape{std::int64_t{1} << claimed};
+    h5::write_file(file_, [&](const h5::Group& root) {
+      root.set_attribute<std::string>("format", "gradgauge-clicks");
+      root.set_attribute("format_version", 1);
+      const h5::Group table = root.create("train");
+      for (const std::string_view column : click_numbers) table.create_dataset<float>(std::string(column), shape);
+      for (const IdFeature& feature : features_) table.create_dataset<std::int32_t>(feature.name, shape);
+      table.create_dataset<std::uint8_t>("clicked", shape);
+    });
+    EXPECT_TRUE(is_refused({"my clicks.h5", cause}));
+  }
 }
 
 TEST_F(ClickFile, IsReadWhileAnotherThreadWritesAFile) {

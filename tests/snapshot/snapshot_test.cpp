@@ -12,6 +12,7 @@
 #include <numeric>
 
 #include "store/hdf5.hpp"
+#include "tests/store/damage.hpp"
 #include "tests/support/support.hpp"
 
 namespace gradgauge::testing {
@@ -38,7 +39,7 @@ Snapshot outline() {
   snapshot.position = {};
   for (SavedOptimizer& optimizer : snapshot.optimizers) {
     optimizer.steps = 0;
-    optimizer.scalars.clear();
+    for (auto& scalar : optimizer.scalars) scalar.second = 0;
   }
   return snapshot;
 }
@@ -161,6 +162,20 @@ TEST_F(Snapshots, NameAMismatchBeforeSettingAnything) {
   EXPECT_TRUE(refuses(file_, [](Snapshot& s) { s.optimizers[1].kind = "sgd"; }, {"'deep' is adam there, and sgd"}));
   EXPECT_TRUE(refuses(file_, [](Snapshot& s) { s.optimizers[1].slots[1] = "u"; }, {"no adam slot 'u'"}));
   EXPECT_TRUE(refuses(file_, [](Snapshot& s) { s.optimizers[1].tensors[0] = 1; }, {"no adam state for 'wide/bias:0'"}));
+  EXPECT_TRUE(refuses(file_, [](Snapshot& s) { s.optimizers[1].scalars["streak"]; }, {file_, "deep/scalars/streak"}));
+}
+
+TEST_F(Snapshots, DamageIsRefusedOrChangesNothing) {
+  expect_damage_to_be_noticed(file_, [&] { expect_loads(file_, 12); });
+}
+
+TEST_F(Snapshots, RefuseAnImpossiblePosition) {
+  for (const std::int64_t ranks : {std::int64_t{0}, std::int64_t{1} << 40}) {
+    Snapshot snapshot = example();
+    snapshot.position.ranks = ranks;
+    write_snapshot(file_, snapshot, values_of(snapshot));
+    EXPECT_TRUE(refuses(file_, fmt::format("/position/ranks is {}", ranks)));
+  }
 }
 
 TEST_F(Snapshots, RefuseForeignNewerAndCutOffFiles) {
@@ -173,16 +188,16 @@ TEST_F(Snapshots, RefuseForeignNewerAndCutOffFiles) {
   h5::write_file(other, [](const h5::Group& root) { root.create("model_weights"); });  // as Keras saves a model
   EXPECT_TRUE(refuses(other, "holds only a model's weights"));
   h5::write_file(other, [](const h5::Group& root) { root.set_attribute<std::string>("format", "gradgauge-run"); });
-  EXPECT_TRUE(refuses(other, "its format is 'gradgauge-run'"));
+  EXPECT_TRUE(refuses(other, "it is a gradgauge run file"));
   h5::write_file(other, [](const h5::Group& root) {
     root.set_attribute<std::string>("format", "gradgauge-snapshot");
-    root.set_attribute("format_version", snapshot_format_version + 1);
+    root.set_attribute("format_version", 2);
   });
-  EXPECT_TRUE(refuses(other, "Use a newer gradgauge"));
+  EXPECT_TRUE(refuses(other, "use a newer gradgauge"));
   const std::string whole = read_text(file_);
   for (const std::size_t length : {std::size_t{200}, whole.size() / 2, whole.size() - 1}) {
     write_file(other, whole.substr(0, length));
-    EXPECT_TRUE(refuses(other, "truncated"));
+    EXPECT_TRUE(refuses(other, "it is cut off"));
   }
 }
 

@@ -1,1 +1,1 @@
-gradgauge_test(run_file SOURCES run_file_test.cpp LINKS gradgauge::store)
+gradgauge_test(run_file SOURCES run_file_test.cpp LINKS gradgauge::store HDF5::HDF5)

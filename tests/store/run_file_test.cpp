@@ -1,9 +1,14 @@
 #include "store/run_file.hpp"
 
+#include <hdf5.h>
+#include <sys/stat.h>
+
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "store/hdf5.hpp"
+#include "tests/store/damage.hpp"
 #include "tests/support/support.hpp"
 
 namespace gradgauge::testing {
@@ -59,8 +64,19 @@ Run full_run() {
       {"one", "two"},
       {{"2026-01-02T03:04:05Z", {first, second}, true, {{"affinity", "warning", "bound", "unbind"}}, cases, training},
        {"later", {second}, false}},
-      {},
+      {{1, "killed", {{"commit", "abc"}}, {{"epochs", "2"}}, {{"UCX_TLS", "rc"}}}},
       {{1, "lost rank", "rank 0", 1.8e9}}};
+}
+
+// By their paths.
+void list_datasets(const h5::Group& group, std::map<std::string, Shape>& shapes) {
+  for (const std::string& name : group.children()) {
+    try {
+      shapes.emplace(group.path_of(name), group.shape(name));
+    } catch (const Error&) {
+      list_datasets(group.open(name), shapes);
+    }
+  }
 }
 
 class RunFile : public ::testing::Test {
@@ -73,38 +89,30 @@ class RunFile : public ::testing::Test {
     return fails_with([&] { read_run(file); }, parts);
   }
 
-  // Up to the ranks of its one generation, whose `node` column has `nodes` entries; `finish` may add to that.
-  void write_by_hand(std::size_t nodes, const std::function<void(const h5::Group&)>& finish) const {
-    h5::write_file(file, [&](const h5::Group& root) {
-      root.set_attribute<std::string>("format", "gradgauge-run");
-      root.set_attribute("format_version", 1);
-      root.set_attribute("completed", 1);
-      root.set_attribute<std::string>("failure", "");
-      for (const char* map : {"provenance", "options", "environment"}) root.write<std::string>(map, {}, {0, 2});
-      for (const char* list : {"marks", "warnings"}) root.write<std::string>(list, {}, {0});
-      const h5::Group generation = root.create("generations/0");
-      generation.set_attribute<std::string>("started", "");
-      generation.set_attribute("oversubscribed", 0);
-      for (const std::string column : {"host", "role", "cpu", "gpu", "affinity", "libraries"}) {
-        generation.write<std::string>("ranks/" + column, {"a", "b"});
-      }
-      generation.write("ranks/node", rising(nodes, 0));
-      generation.write<std::int32_t>("ranks/threads", {1, 1});
-      finish(generation);
-    });
+  // Changes the file as another program would.
+  void edit(const std::function<void(hid_t)>& change) const {
+    const hid_t opened = H5Fopen(file.c_str(), H5F_ACC_RDWR, H5P_DEFAULT);
+    change(opened);
+    ASSERT_GE(H5Fclose(opened), 0);
   }
 
-  void write_one_case(const std::vector<std::int64_t>& first_row, const Shape& seconds) const {
-    write_by_hand(2, [&](const h5::Group& generation) {
-      const h5::Group cases = generation.create("cases");
-      for (const char* column : {"name", "operation", "subject"}) cases.write(column, std::vector<std::string>(1));
-      for (const char* column : {"bytes", "tensors", "buckets", "iterations", "wrong"}) {
-        cases.write(column, rising(1, 0));
-      }
-      cases.write<std::string>("setting_names", {}, {0});
-      cases.write<std::string>("settings", {}, {1, 0});
-      cases.write("first_row", first_row);
-      cases.write<float>("seconds", rising(element_count(seconds), 1.0F), seconds);
+  // Gives a dataset another shape, and zeros for values.
+  enum class Values { plain, gzipped, unwritten };
+  void reshape(const std::string& dataset, const std::vector<hsize_t>& shape, Values values = Values::plain) const {
+    edit([&](hid_t opened) {
+      const hid_t old = H5Dopen2(opened, dataset.c_str(), H5P_DEFAULT);
+      const hid_t type = H5Dget_type(old);
+      H5Ldelete(opened, dataset.c_str(), H5P_DEFAULT);
+      const hid_t space = H5Screate_simple(static_cast<int>(shape.size()), shape.data(), nullptr);
+      const hid_t properties = H5Pcreate(H5P_DATASET_CREATE);
+      const std::vector<hsize_t> chunk(shape.size(), shape.size() == 1 ? 1 << 20 : 1);
+      if (values != Values::plain) H5Pset_chunk(properties, static_cast<int>(chunk.size()), chunk.data());
+      if (values == Values::gzipped) H5Pset_deflate(properties, 1);
+      if (values != Values::unwritten) H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY);
+      H5Pset_fill_time(properties, H5D_FILL_TIME_ALLOC);
+      const hid_t data = H5Dcreate2(opened, dataset.c_str(), type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
+      EXPECT_GE(data, 0);
+      for (const hid_t id : {data, properties, space, type, old}) H5Idec_ref(id);
     });
   }
 
@@ -157,18 +165,36 @@ TEST_F(RunFile, ARecordThatDoesNotFitItsRanksLeavesTheOldFile) {
 
 TEST_F(RunFile, NamesAMissingForeignOrCutOffFile) {
   EXPECT_TRUE(is_refused({"run.h5", "No such file"}));
+  std::filesystem::create_directory(file);
+  EXPECT_TRUE(is_refused({"run.h5: cannot open it as HDF5: it is a folder"}));
+  std::filesystem::remove(file);
+  ASSERT_EQ(mkfifo(file.c_str(), 0600), 0);
+  EXPECT_TRUE(is_refused({"run.h5", "not a regular file"}));
+  write_file(file, "");
+  EXPECT_TRUE(is_refused({"run.h5", "it is empty"}));
   write_file(file, "not HDF5");
-  EXPECT_TRUE(is_refused({"run.h5", "cannot open it as HDF5"}));
+  EXPECT_TRUE(is_refused({"run.h5", "another kind of file"}));
   write_run(file, full_run());
   EXPECT_TRUE(is_run_file(file));
   std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
-  EXPECT_TRUE(is_refused({"run.h5", "truncated"}));
+  EXPECT_TRUE(is_refused({"run.h5", "it is cut off"}));
 
   h5::write_file(file, [](const h5::Group& root) { root.set_attribute("format", 3); });
   EXPECT_TRUE(is_refused({"run.h5 is not a gradgauge run file"}));
-  h5::write_file(file, [](const h5::Group& root) { root.set_attribute<std::string>("format", "gradgauge-snapshot"); });
-  EXPECT_TRUE(is_refused({"not a gradgauge run file", "gradgauge-snapshot"}));
   EXPECT_FALSE(is_run_file(file));
+  h5::write_file(file, [](const h5::Group& root) { root.set_attribute<std::string>("format", "gradgauge-snapshot"); });
+  EXPECT_TRUE(is_refused({"not a gradgauge run file: it is a gradgauge snapshot"}));
+  EXPECT_FALSE(is_run_file(file));
+}
+
+TEST_F(RunFile, DamageIsRefusedOrChangesNothing) {
+  gradgauge::Run run = full_run();
+  run.generations[0].cases[0].seconds = rising(10'000, 1.0F);  // too many for the dataset's header
+  write_run(file, run);
+  expect_damage_to_be_noticed(file, [&] {
+    EXPECT_TRUE(is_run_file(file));  // or a report would pass over it in silence
+    EXPECT_TRUE(read_run(file) == run);
+  });
 }
 
 TEST_F(RunFile, NamesANewerVersion) {
@@ -179,24 +205,69 @@ TEST_F(RunFile, NamesANewerVersion) {
   EXPECT_TRUE(is_refused({"run.h5", "format version 2", "newer gradgauge"}));
 }
 
-TEST_F(RunFile, ChecksShapesAgainstEachOther) {
-  write_by_hand(3, [](const h5::Group&) {});
-  EXPECT_TRUE(is_refused({"run.h5", "/generations/0/ranks/node has the shape [3], and should have [2]"}));
-  write_one_case({0, 3}, {3, 2});
-  EXPECT_EQ(read_run(file).generations[0].cases[0].seconds, rising(6, 1.0F));
-  write_one_case({0, 3}, {2, 3});
-  EXPECT_TRUE(is_refused({"cases/seconds has the shape [2,3], and should have [3,2]"}));
-  write_one_case({4, 3}, {3, 2});
-  EXPECT_TRUE(is_refused({"first_row does not rise from 0"}));
+TEST_F(RunFile, RefusesAnyDatasetWhoseShapeDisagreesWithTheOthers) {
+  write_run(file, full_run());
+  const std::string whole = read_text(file);
+  std::map<std::string, Shape> shapes;
+  list_datasets(h5::open_file(file), shapes);
+  ASSERT_GT(shapes.size(), 60U);
+  const std::set<std::string> of_any_length{"marks", "warnings", "provenance", "options", "environment"};
+  for (const auto& [dataset, shape] : shapes) {
+    const bool is_free = of_any_length.contains(Path(dataset).filename()) || dataset.ends_with("training/settings");
+    for (std::size_t axis = is_free ? 1 : 0; axis <= shape.size(); ++axis) {
+      std::vector<hsize_t> other(shape.begin(), shape.end());
+      if (axis == shape.size()) other.push_back(0);
+      ++other[axis];
+      write_file(file, whole);
+      reshape(dataset, other);
+      EXPECT_TRUE(is_refused({"run.h5: the run file is damaged", "has the shape"})) << dataset << ", axis " << axis;
+    }
+  }
 }
 
-TEST_F(RunFile, RefusesImpossibleTimes) {
-  for (const float time : {NAN, INFINITY, -1.0F}) {
+TEST_F(RunFile, RefusesImpossibleValues) {
+  const auto refuses = [&](const std::function<void(gradgauge::Run&, BenchCase&, TrainingRecord&)>& change,
+                           const std::string& cause) {
     gradgauge::Run run = full_run();
-    run.generations[0].cases[0].seconds[1] = time;
+    change(run, run.generations[0].cases[0], run.generations[0].training.value());
     write_run(file, run);
-    EXPECT_TRUE(is_refused({"cases/seconds", "negative or not finite"}));
+    EXPECT_TRUE(is_refused({"run.h5: the run file is damaged", cause}));
+  };
+  for (const float time : {NAN, INFINITY, -1.0F}) {
+    refuses([&](auto&, auto& item, auto&) { item.seconds[1] = time; }, "cases/seconds holds");
+    refuses([&](auto&, auto&, auto& training) { training.phase_seconds[1] = time; }, "phase_seconds holds");
+    refuses([&](auto&, auto&, auto& training) { training.step_ends[1] = time; }, "step_ends holds");
+    refuses([&](auto& run, auto&, auto&) { run.interruptions[0].noticed = time; }, "noticed holds");
   }
+  refuses([](auto&, auto& item, auto&) { item.tensors = -1; }, "cases/tensors holds -1");
+  refuses([](auto&, auto& item, auto&) { item.partners[0] = 2; }, "names a rank that does not exist");
+  refuses([](auto&, auto&, auto& training) { training.samples[0] = -3; }, "samples holds -3");
+  refuses([](auto&, auto&, auto& training) { training.first_step = INT64_MAX; }, "first_step holds");
+  refuses([](auto& run, auto&, auto&) { run.interruptions[0].generation = 3; }, "names a generation");
+  refuses([](auto& run, auto&, auto&) { run.earlier_launches[0].end_generation = 3; }, "must be from 0 to 2");
+}
+
+TEST_F(RunFile, RefusesClaimsThatTheFileDoesNotBearOut) {
+  write_run(file, full_run());
+  reshape("generations/0/training/loss", {3, 2}, Values::unwritten);
+  EXPECT_TRUE(is_refused({"run.h5", "training/loss: it claims 24 B, and the file holds 0 B"}));
+  reshape("generations/0/ranks/host", {hsize_t{1} << 30}, Values::unwritten);
+  EXPECT_TRUE(is_refused({"run.h5", "ranks/host", "the limit for a run file of its size is 64 MiB"}));
+  reshape("generations/0/ranks/host", {1 << 20}, Values::gzipped);
+  EXPECT_TRUE(is_refused({"run.h5", "ranks/host", "the limit for a run file of its size is 64 MiB"}));
+}
+
+TEST_F(RunFile, OpensWithManyRanksAndSteps) {
+  constexpr std::size_t ranks = 8192;
+  constexpr std::size_t steps = 200;  // past the 64 MiB that any file may unpack to
+  const TrainingRecord training{.phase_seconds = std::vector(steps * ranks * phase_count, 0.5F),
+                                .samples = std::vector(steps * ranks, 32),
+                                .loss = std::vector(steps * ranks, 2.0F),
+                                .accuracy = std::vector(steps * ranks, 0.25F),
+                                .learning_rate = std::vector(steps, 0.125F),
+                                .exchanged = std::vector<std::uint8_t>(steps, 1)};
+  const gradgauge::Run run{.generations = {{.ranks = std::vector<RankRecord>(ranks), .training = training}}};
+  EXPECT_TRUE(round_trip(run) == run);
 }
 
 }  // namespace
