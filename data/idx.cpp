@@ -26,7 +26,8 @@ struct Kind {
 constexpr Kind image_kind{0x0803, "images"};
 constexpr Kind label_kind{0x0801, "labels"};
 
-constexpr double most_gzip_ratio = 1032;  // of the deflate format
+constexpr std::uint64_t most_idx_bytes = std::uint64_t{16} << 30;  // 21 million images of 28x28
+constexpr double most_gzip_ratio = 1032;                           // of the deflate format
 // A header that promises more is believed only after the file has been read through once.
 constexpr std::size_t most_bytes_on_trust = std::size_t{64} << 20;
 
@@ -45,14 +46,12 @@ class IdxFile {
   std::vector<std::uint8_t> read_elements() {
     const auto promised = static_cast<std::size_t>(extents_[0] * extents_[1] * extents_[2]);
     if (promised > most_bytes_on_trust && gzdirect(file_.get()) == 0) {
-      check_length(count_to_end(), promised);
+      check_length(count_past(promised), promised);
       gzseek(file_.get(), static_cast<z_off_t>(header_.size()), SEEK_SET);
     }
     // Asking for one byte more takes zlib through the gzip trailer and its CRC.
     std::vector<std::uint8_t> elements(promised + 1);
-    std::size_t found = read(elements.data(), elements.size());
-    if (found > promised) found += count_to_end();
-    check_length(found, promised);
+    check_length(read(elements.data(), elements.size()), promised);
     elements.pop_back();
     return elements;
   }
@@ -74,10 +73,11 @@ class IdxFile {
     return found;
   }
 
-  std::size_t count_to_end() {
+  // Reads to the end, or until there is more than `bytes`.
+  std::size_t count_past(std::size_t bytes) {
     std::vector<std::uint8_t> block(1 << 20);
     std::size_t total = 0;
-    while (const std::size_t found = read(block.data(), block.size())) total += found;
+    for (std::size_t found = 1; found > 0 && total <= bytes; total += found) found = read(block.data(), block.size());
     return total;
   }
 
@@ -116,16 +116,17 @@ class IdxFile {
       throw bad_input("{} is cut off, or its header is damaged: it promises {} {} in {}, and the file has {:.0f} bytes",
                       name_, extents_[0], kind.noun, readable_bytes(promised), stored);
     }
-    if (extents_[0] > std::numeric_limits<std::int32_t>::max()) {
-      throw bad_input("{} promises {} {}, and the limit is {}", name_, extents_[0], kind.noun,
-                      std::numeric_limits<std::int32_t>::max());
+    if (promised > most_idx_bytes || extents_[0] > std::numeric_limits<std::int32_t>::max()) {
+      throw bad_input("{} promises {} {} in {}, and the limits are {} and {}", name_, extents_[0], kind.noun,
+                      readable_bytes(promised), std::numeric_limits<std::int32_t>::max(),
+                      readable_bytes(most_idx_bytes));
     }
   }
 
   void check_length(std::size_t found, std::size_t promised) const {
+    if (found > promised) throw bad_input("{} is too long: its header promises only {} bytes of data", name_, promised);
     if (found == promised) return;
-    throw bad_input("{} is {}: its header promises {} bytes of data, and it holds {}", name_,
-                    found < promised ? "cut off" : "too long", promised, found);
+    throw bad_input("{} is cut off: its header promises {} bytes of data, and it holds {}", name_, promised, found);
   }
 
   std::string name_;

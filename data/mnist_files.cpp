@@ -20,14 +20,17 @@ constexpr std::string_view how_to_get =
     "Run `gradgauge data fetch mnist`, install the package dataset-fashion-mnist, or give the folder of the four IDX "
     "files with --data";
 
-// Empty if there is none. Some unpacking tools restore the archives' inner names, such as train-images.idx3-ubyte.
+// Empty if there is none. Some unpacking tools restore the archives' inner names, such as train-images.idx3-ubyte, and
+// some put each file in a folder that is named after its archive.
 Path find_file(const Path& folder, std::string_view name) {
   std::string dotted(name);
   dotted[dotted.find("-idx")] = '.';
-  for (const std::string& spelling : {std::string(name), dotted}) {
-    for (const char* ending : {"", ".gz"}) {
-      std::error_code absent;
-      if (std::filesystem::is_regular_file(folder / (spelling + ending), absent)) return folder / (spelling + ending);
+  for (const Path& place : {folder, folder / name}) {
+    for (const std::string& spelling : {std::string(name), dotted}) {
+      for (const char* ending : {"", ".gz"}) {
+        std::error_code absent;
+        if (std::filesystem::is_regular_file(place / (spelling + ending), absent)) return place / (spelling + ending);
+      }
     }
   }
   return {};
@@ -53,16 +56,19 @@ struct Candidate {
   }
 };
 
+Error unreadable_folder(const Path& folder) {
+  return bad_input("cannot read the data folder {}: {}. {}", folder.string(), std::strerror(errno), how_to_get);
+}
+
 MnistFiles find_under(const Path& folder) {
   if (::access(folder.c_str(), F_OK) == 0 && !std::filesystem::is_directory(folder)) {
     throw bad_input("{} is a file. --data takes the folder that holds all four IDX files", folder.string());
   }
-  if (::access(folder.c_str(), X_OK) != 0) {
-    throw bad_input("cannot read the data folder {}: {}. {}", folder.string(), std::strerror(errno), how_to_get);
-  }
+  if (::access(folder.c_str(), X_OK) != 0) throw unreadable_folder(folder);
   Candidate best(folder);
   if (best.missing() == 0) return best.whole();
   for (const char* inner : {"raw", "MNIST/raw", "FashionMNIST/raw"}) {
+    if (::access((folder / inner).c_str(), X_OK) != 0 && errno == EACCES) throw unreadable_folder(folder / inner);
     Candidate candidate(folder / inner);
     if (candidate.missing() == 0 && best.missing() == 0) {
       throw bad_input("both {} and {} hold data. Give one of them with --data", best.folder.string(),

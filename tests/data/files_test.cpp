@@ -62,7 +62,7 @@ TEST_F(Idx, NamesWhatIsWrongWithAFile) {
   EXPECT_TRUE(refuses(images_, images_, {"classes holds images, not labels"}));
   EXPECT_TRUE(refuses(gzipped(gzipped(images_)), labels_, {"pictures was gzipped twice"}));
   EXPECT_TRUE(refuses(images_, idx_labels(4), {"pictures has 3 images", "classes has 4 labels"}));
-  EXPECT_TRUE(refuses(images_ + "xy", labels_, {"pictures is too long", "48", "50"}));
+  EXPECT_TRUE(refuses(images_ + "xy", labels_, {"pictures is too long", "only 48"}));
   EXPECT_TRUE(refuses(idx_images(0), idx_labels(0), {"pictures holds no images"}));
   EXPECT_TRUE(refuses(images_, idx_header({0x801, 3}) + "\1\12\2", {"classes: image 1 has the label 10", "0 to 9"}));
   EXPECT_TRUE(fails_with([&] { read_idx({folder_ / "absent", {}}, 10); }, {"absent", "No such file"}));
@@ -75,6 +75,8 @@ TEST_F(Idx, RefusesAbsurdHeadersBeforeAllocating) {
     EXPECT_TRUE(refuses(images, labels_, {"pictures", "promises 4294967295 images"}));
     EXPECT_TRUE(refuses(gzipped(images), labels_, {"pictures", "promises 4294967295 images"}));
   }
+  const std::string padding(17 << 20, '\0');  // with which gzip could hold so much
+  EXPECT_TRUE(refuses(gzipped(idx_header({0x803, 22'000'000, 28, 28})) + padding, labels_, {"the limits", "16 GiB"}));
 }
 
 TEST_F(Idx, ReadsALargeGzippedFileOnlyIfItKeepsItsPromise) {
@@ -111,6 +113,25 @@ TEST(MnistFolder, IsFoundAsEachToolLeavesIt) {
   const MnistFiles files = find_mnist(folder.path());
   EXPECT_NE(read_mnist(files)->info.checksum, checksum);
   EXPECT_EQ(mnist_host_bytes(files, 4), 17U * (784 + 1 + 4) + 2 * 2 * 4 * (784 * 4 + 4));
+}
+
+TEST(MnistFolder, MayMixPackedAndUnpackedFiles) {
+  const ScratchFolder folder;
+  const auto checksum = [&] { return read_mnist(find_mnist(folder.path()))->info.checksum; };
+  const Path raw = folder / "MNIST/raw";
+  write_idx_set(raw, true);
+  const std::string packed = checksum();
+  write_idx_set(raw);  // torchvision keeps both
+  EXPECT_EQ(checksum(), packed);
+  // A browser has unpacked one and kept its name.
+  std::filesystem::rename(raw / "train-labels-idx1-ubyte", raw / "train-labels-idx1-ubyte.gz");
+  // A tool has unpacked another into a folder, under the name that the archive holds.
+  const Path images = raw / "train-images-idx3-ubyte";
+  std::filesystem::rename(images, folder / "unpacked");
+  std::filesystem::remove(raw / "train-images-idx3-ubyte.gz");
+  std::filesystem::create_directory(images);
+  std::filesystem::rename(folder / "unpacked", images / "train-images.idx3-ubyte");
+  EXPECT_EQ(checksum(), packed);
 }
 
 TEST(MnistFolder, NamesWhatIsMissingOrAmbiguous) {
