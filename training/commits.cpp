@@ -1,17 +1,19 @@
 #include "training/commits.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <map>
 
-#include "core/error.hpp"
+#include "core/checksum.hpp"
 
 namespace gradgauge {
 
 // A file is a page with the heads of its two buffers, and then their floats.
 struct alignas(2048) CommitHead {
-  std::atomic<std::int64_t> sealed;
+  std::atomic<std::uint64_t> seal;  // 0 while the buffer is written, and then seal_of this head
   std::int64_t launch;
   Stretch piece;
   Standing standing;
@@ -21,6 +23,14 @@ struct alignas(2048) CommitHead {
 namespace {
 
 constexpr std::size_t commit_heads_bytes = 2 * sizeof(CommitHead);
+
+// Never 0. No size or count of a head is believed without it.
+std::uint64_t seal_of(const CommitHead& head) {
+  Checksum sum;
+  const auto add = [&](const auto&... fields) { (sum.add(&fields, sizeof fields), ...); };
+  add(head.launch, head.piece, head.standing, head.optimizer_steps);
+  return sum.value() | 1;
+}
 
 std::string commit_prefix(std::int64_t launch) { return fmt::format("commit-{}-", launch); }
 
@@ -64,10 +74,8 @@ CommitWriter::CommitWriter(const NodeMemory& memory, const Replica& replica, std
       file_(memory.create(commit_prefix(launch) + std::to_string(rank), buffer_offset(2, piece_))),
       pinned_(replica.device().pin(file_.memory.get(), file_.bytes)) {}
 
-CommitWriter::~CommitWriter() = default;
-
 void CommitWriter::queue_copy() {
-  file_.at<CommitHead>(0)[buffer_].sealed = 0;
+  file_.at<CommitHead>(0)[buffer_].seal = 0;
   auto* to = file_.at<float>(buffer_offset(buffer_, piece_));
   for (const std::span<float> from : sources_) {
     replica_.device().download(to, from.data(), from.size_bytes(), Stream::compute);
@@ -82,7 +90,7 @@ void CommitWriter::seal(const Standing& standing) {
   head.standing = standing;
   const std::vector<Optimizers::Part>& parts = replica_.optimizers().parts();
   for (std::size_t i = 0; i < parts.size(); ++i) head.optimizer_steps.at(i) = parts[i].optimizer->steps();
-  head.sealed = 1;
+  head.seal = seal_of(head);
   buffer_ ^= 1;
 }
 
@@ -93,7 +101,7 @@ NewestCommit::NewestCommit(const NodeMemory& memory, const Replica& replica)
   for (const MappedFile& file : files_) {
     for (const int buffer : {0, 1}) {
       const CommitHead& head = file.at<CommitHead>(0)[buffer];
-      if (head.sealed == 0 || head.piece.count == 0 || file.bytes != buffer_offset(2, head.piece)) continue;
+      if (head.seal != seal_of(head) || head.piece.count == 0 || file.bytes != buffer_offset(2, head.piece)) continue;
       commits[{head.standing.work, head.launch}][head.piece.first] = {
           &head, file.at<float>(buffer_offset(buffer, head.piece))};
     }

@@ -19,7 +19,6 @@ class CommitWriter {
   // This rank's file, of the job's launch number `launch`, holds piece `piece` of `pieces`.
   CommitWriter(const NodeMemory& memory, const Replica& replica, std::int64_t launch, int rank, int piece, int pieces);
   CommitWriter(const CommitWriter&) = delete;
-  ~CommitWriter();
 
   void queue_copy();                    // on the compute stream
   void seal(const Standing& standing);  // once the device has done that

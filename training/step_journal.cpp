@@ -39,7 +39,7 @@ std::vector<std::string> read_journals(const NodeMemory& memory, std::int64_t ge
   for (const MappedFile& file : memory.open_all(journal_prefix(generation), sizeof(JournalFile))) {
     const JournalFile& journal = *file.at<JournalFile>(0);
     const std::int64_t rows = journal.rows;
-    if (rows == 0) continue;
+    if (rows <= 0) continue;
     std::string& bytes = journals.emplace_back();
     append_bytes(bytes, JournalSummary{journal.rank, rows, journal.ring[(rows - 1) % journal_rows]});
     if (rows - saved_rows >= journal_rows) continue;  // overwritten

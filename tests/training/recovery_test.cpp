@@ -88,18 +88,21 @@ TEST_F(Recovering, StepsSinceTheLastCommitAreRepeatedAndNoCommitHoldsHalfASum) {
   EXPECT_EQ(rest.weights_checksum, unbroken.weights_checksum);
 }
 
-TEST_F(Recovering, ACommitWithAnUnsealedPieceIsPassedOver) {
+TEST_F(Recovering, ACommitWithAnUnsealedOrDamagedPieceIsPassedOver) {
   const TrainingRecord unbroken = train(even(), {});
-  records.clear();
-  train_until_killed(even(), next_launch(), 6);  // the first buffer holds steps 0, 2, 4 and 6 in turn
-  if (world().rank() == world().size() - 1) {
-    std::fstream file(supervision->commit_folder() / fmt::format(".commit-1-{}", world().rank()));
-    file << std::string(8, '\0');
-    file.seekp(4096) << "half written";
+  for (const int zeroed : {0, 48}) {  // the seal, and then the length of an epoch
+    records.clear();
+    train_until_killed(even(), next_launch(), 6);  // the first buffer holds steps 0, 2, 4 and 6 in turn
+    if (world().rank() == world().size() - 1) {
+      std::fstream file(supervision->commit_folder() /
+                        fmt::format(".commit-{}-{}", supervision->launch(), world().rank()));
+      file.seekp(zeroed) << std::string(8, '\0');
+      file.seekp(4096) << "half written";
+    }
+    const TrainingRecord& rest = train(even(), next_launch());
+    EXPECT_EQ(rest.first_step, 5);
+    EXPECT_EQ(rest.weights_checksum, unbroken.weights_checksum);
   }
-  const TrainingRecord& rest = train(even(), next_launch());
-  EXPECT_EQ(rest.first_step, 5);
-  EXPECT_EQ(rest.weights_checksum, unbroken.weights_checksum);
 }
 
 TEST_F(Recovering, ASignalToOneRankStopsAllAtOneStepEvenIfSomeHaveJoined) {
