@@ -19,13 +19,13 @@
 source "${GRADGAUGE_HOME:-.}/slurm/job.sh" elastic || exit 2
 
 starter=("$gradgauge" elastic)
-if [[ " $* " == *" -- "* ]]; then
-  while [[ $1 != -- ]]; do
-    starter+=("$1")
-    shift
-  done
-  shift
-fi
+words=("$@")
+for ((at = 0; at < $#; at++)); do
+  [[ ${words[at]} == -- ]] || continue
+  starter+=("${@:1:at}")
+  shift $((at + 1))
+  break
+done
 starter+=(--)
 [[ $# -gt 0 && $1 != -* ]] || set -- mnist-cnn-elastic "$@"
 

@@ -5,11 +5,13 @@
 #   GRADGAUGE_REQUEUES  how often a training may requeue itself at its time limit: 3
 #   SLURM_MPI_TYPE      srun's --mpi: pmix for Open MPI, pmi2 for MPICH. See 'srun --mpi=list'
 
+# shellcheck source=slurm/requeue.sh
+source "${GRADGAUGE_HOME:-.}/slurm/requeue.sh" || exit 2
+
 gradgauge=${GRADGAUGE_HOME:-.}/build/gradgauge
 [[ -d ${GRADGAUGE_HOME:-.}/build ]] || gradgauge=${GRADGAUGE_HOME:-.}/../../bin/gradgauge # installed
 out=results/$1-${SLURM_JOB_ID:?submit this script with sbatch}
 status=0
-warned=0
 export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
 
 cpus=${SLURM_CPUS_PER_TASK:-1}
@@ -19,23 +21,27 @@ starter=(srun -K1 --export=ALL --cpus-per-task="$cpus" ${SLURM_GPUS_PER_NODE:+--
 [[ ${SLURM_NTASKS:-}${SLURM_NTASKS_PER_NODE:-} ]] || starter+=(--ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1)
 starter+=("$gradgauge")
 
-# launch NAME ARGUMENT...: gradgauge on all of the job's tasks, writing NAME.h5. It passes SIGUSR1 on.
+# gives OPTION ARGUMENT...: whether that option is among the arguments.
+gives() {
+  local word
+  for word in "${@:2}"; do [[ $word == "$1" || $word == "$1"=* ]] && return; done
+  return 1
+}
+
+# launch NAME ARGUMENT...: gradgauge on all of the job's tasks, writing NAME.h5.
 launch() {
-  local threads=() code
-  [[ " ${*:2}" == *" --threads"* ]] || threads=(--threads "$cpus")
-  "${starter[@]}" "${@:2}" "${threads[@]}" --out "$out/runs/$1.h5" &
-  trap 'warned=1; kill -USR1 $!' USR1
-  until wait $!; code=$?; ! kill -0 $! 2>/dev/null; do :; done # the signal ends a wait
-  ((code == 0)) || status=$code
+  local threads=()
+  gives --threads "$@" || threads=(--threads "$cpus")
+  run_warnable "${starter[@]}" "${@:2}" "${threads[@]}" --out "$out/runs/$1.h5" || status=$?
 }
 
 # launch_resumable NAME train ARGUMENT...: warned of the time limit, it saves a snapshot and requeues the job.
 launch_resumable() {
-  local more=() restarts=${SLURM_RESTART_COUNT:-0}
-  [[ " ${*:2}" == *" --snapshots"* ]] || more+=(--snapshots "$out/snapshots")
-  ((restarts == 0)) || [[ " ${*:2}" == *" --resume"* ]] || more+=(--resume)
+  local more=()
+  gives --snapshots "$@" || more+=(--snapshots "$out/snapshots")
+  ((${SLURM_RESTART_COUNT:-0} == 0)) || more+=(--resume)
   launch "$@" "${more[@]}"
-  if ((warned && status != 0 && restarts < ${GRADGAUGE_REQUEUES:-3})); then exec scontrol requeue "$SLURM_JOB_ID"; fi
+  requeue_if_warned "$status" "${GRADGAUGE_REQUEUES:-3}"
 }
 
 # launch_on_gpus ARGUMENT...: the cases of gpu-4.sbatch and gpu-8.sbatch. One resident batch keeps the CPUs out of it.

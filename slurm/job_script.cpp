@@ -102,13 +102,22 @@ Texts data_srun_words(const DataNodes& data, const Site& site) {
   return words;
 }
 
-// They follow srun's own. A trap runs only while bash waits, and ends that wait.
-constexpr std::string_view requeue_lines = R"sh( "${{resume[@]}}" &
-trap 'warned=1; kill -USR1 $!' USR1
-until wait $!; status=$?; ! kill -0 $! 2>/dev/null; do :; done
-if ((${{warned:-0}} && status != 0 && ${{SLURM_RESTART_COUNT:-0}} < {})); then exec scontrol requeue "$SLURM_JOB_ID"; fi
+constexpr std::string_view requeue_functions =
+#include "requeue_functions.inc"
+    ;
+
+std::string resumably(const std::string& command) {
+  return fmt::format(R"sh({}
+resume=()
+((${{SLURM_RESTART_COUNT:-0}} == 0)) || resume=(--resume)
+
+run_warnable {} "${{resume[@]}}"
+status=$?
+requeue_if_warned "$status" {}
 exit "$status"
-)sh";
+)sh",
+                     requeue_functions.substr(1), command, most_requeues);
+}
 
 Texts mpirun_words(const LaunchJob& launch) {
   // --foreground lets Ctrl-C through to mpirun.
@@ -168,23 +177,21 @@ std::string launch_script(const LaunchJob& launch, const Site& site, Launcher la
   if (!on_slurm)
     text += "\n" + open_mpi_defaults(std::int64_t{launch.ranks()} * launch.cpus_per_rank +
                                      std::int64_t{launch.data.workers} * launch.data.cpus_per_worker);
-  const bool resumes = on_slurm && is_resumable(launch);
-  if (resumes) text += "\nresume=()\n((${SLURM_RESTART_COUNT:-0} == 0)) || resume=(--resume)\n";
   Texts program{site.program.string()};
   program.insert(program.end(), launch.arguments.begin(), launch.arguments.end());
-  text += fmt::format("\n{} \\\n  {}", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)),
-                      command_text(program));
+  std::string command = fmt::format(
+      "{} \\\n  {}", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)), command_text(program));
   if (on_slurm && launch.data.workers > 0) {
-    text += fmt::format(" \\\n  {} \\\n  {}", command_text(data_srun_words(launch.data, site)), command_text(program));
+    command +=
+        fmt::format(" \\\n  {} \\\n  {}", command_text(data_srun_words(launch.data, site)), command_text(program));
   }
-  return text + (resumes ? fmt::format(requeue_lines, most_requeues) : "\n");
+  return text + (on_slurm && is_resumable(launch) ? resumably(command) : "\n" + command + "\n");
 }
 
 bool is_resumable(const LaunchJob& launch) {
-  const auto gives = [&](std::string_view option) {
-    return std::ranges::any_of(launch.arguments, [&](const std::string& word) { return word.starts_with(option); });
-  };
-  return gives("--snapshots=") && !gives("--evaluate") && !gives("--benchmark") && launch.data.workers == 0;
+  const auto keeps_no_state = [](const std::string& word) { return word == "--evaluate" || word == "--benchmark"; };
+  return !launch.snapshots.empty() && launch.data.workers == 0 &&
+         std::ranges::none_of(launch.arguments, keeps_no_state);
 }
 
 std::string report_script(const Site& site, Launcher launcher, const OutputFolder& folder) {
