@@ -5,6 +5,7 @@
 
 #include "analysis/render.hpp"
 #include "analysis/wording.hpp"
+#include "core/shell_quoting.hpp"
 #include "slurm/campaign_status.hpp"
 #include "slurm/folder_lock.hpp"
 
@@ -38,7 +39,7 @@ std::string status_text(const CampaignStatus& status, const OutputFolder& folder
   std::string text = render_text(section) + "\n";
   if (launches_at(status, JobStage::failed) + launches_at(status, JobStage::missing) > 0) {
     text += fmt::format("To repeat what failed or is missing, give the same gradgauge run --out {}\n",
-                        printable(folder.root));
+                        shell_quoted(folder.root.string()));
   }
   const JobStage report = status.report.stage;
   return text + fmt::format("Report: {}\n", report == JobStage::done      ? printable(folder.root / "report.html")
@@ -79,7 +80,7 @@ class StatusCommand : public Command {
     if (!has_plan(folder)) {
       throw bad_input("{} is not the output folder of a gradgauge run: it has no plan.tsv", folder_.string());
     }
-    const CampaignStatus status = read_campaign_status(folder, FolderLock::is_held(folder));
+    const CampaignStatus status = read_campaign_status(folder, FolderLock::is_held(folder.jobs()));
     fmt::print("{}", json_ ? status_json(status, folder) : status_text(status, folder));
     ExitCode code = launches_at(status, JobStage::unknown) > 0 ? ExitCode::stalled : ExitCode::done;
     for (const JobStatus& job : status.launches) code = gravest(code, job.verdict.code);

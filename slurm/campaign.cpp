@@ -41,7 +41,9 @@ DataNodes data_nodes_of(const Case& entry, const Site& site) {
   return {nodes, entry.data_workers, (entry.data_workers + nodes - 1) / nodes, entry.data_threads};
 }
 
-bool times_pipeline(const Case& entry) { return entry.arguments.size() >= 2 && entry.arguments[1] == "pipeline"; }
+bool runs(const Case& entry, std::string_view subject) {
+  return entry.arguments.size() >= 2 && entry.arguments[1] == subject;
+}
 
 // Outside the output folder, its name keeps two runs of one campaign apart.
 Path snapshots_of(const Case& entry, const std::string& launch, const OutputFolder& folder) {
@@ -52,6 +54,11 @@ Path snapshots_of(const Case& entry, const std::string& launch, const OutputFold
 void check_ranks(const Case& entry, const LaunchJob& launch) {
   if (entry.root >= launch.ranks()) {
     throw bad_input("{}: root: the job {} has no rank {}", entry.origin, launch.name, entry.root);
+  }
+  if (runs(entry, "mnist-replicated") && launch.ranks() > 1) {
+    throw bad_input(
+        "{}: mnist-replicated is one process, but the job {} has {} ranks. Set its nodes and ranks-per-node to 1",
+        entry.origin, launch.name, launch.ranks());
   }
   const std::int64_t sharers = std::int64_t{launch.ranks()} * entry.replicas;
   if (entry.global_batch > 0 &&
@@ -65,7 +72,7 @@ std::vector<std::string> arguments_of(const Case& entry, const std::string& laun
                                       const OutputFolder& folder) {
   std::vector<std::string> arguments = entry.arguments;
   arguments.push_back(fmt::format("--threads={}", entry.threads.value_or(site.threads_per_rank)));
-  if (!entry.device.empty() || (site.gpus_per_node > 0 && !times_pipeline(entry))) {
+  if (!entry.device.empty() || takes_sites_gpus(entry, site)) {
     arguments.push_back("--device=" + (entry.device.empty() ? "cuda" : entry.device));
   }
   if (!entry.snapshots.empty()) arguments.push_back("--snapshots=" + snapshots_of(entry, launch, folder).string());
@@ -90,6 +97,10 @@ std::string name_part(std::string_view text) {
   return part;
 }
 
+bool takes_sites_gpus(const Case& entry, const Site& site) {
+  return entry.device.empty() && site.gpus_per_node > 0 && !runs(entry, "pipeline");
+}
+
 std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launcher launcher,
                               const OutputFolder& folder) {
   check_cases(campaign);
@@ -106,7 +117,7 @@ std::vector<LaunchJob> expand(const Campaign& campaign, const Site& site, Launch
          .seconds = entry.seconds,
          .arguments = arguments_of(entry, name, site, folder),
          .data = data_nodes_of(entry, site),
-         .on_cpus = times_pipeline(entry) || entry.device == "cpu",
+         .on_cpus = runs(entry, "pipeline") || entry.device == "cpu",
          .snapshots = snapshots_of(entry, name, folder)});
     check_ranks(entry, launches.back());
   };

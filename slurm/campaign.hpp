@@ -40,7 +40,7 @@ struct Case {
 struct Campaign {
   std::string name;
   std::vector<Case> cases;
-  std::vector<std::string> warnings;  // of what this machine lacks, and the compute nodes may have
+  std::vector<std::string> warnings;  // such as of data that this machine lacks
 };
 
 enum class Launcher { slurm, local };
@@ -50,6 +50,7 @@ struct OutputFolder {
   Path root;  // absolute
 
   static OutputFolder at(const Path& folder);
+  Path jobs() const { return root / "jobs"; }  // absolute too. A run locks it
 
   static Path script(const std::string& job, Launcher launcher) {
     return Path("jobs") / (job + (launcher == Launcher::slurm ? ".sbatch" : ".sh"));
@@ -85,6 +86,9 @@ struct LaunchJob {
 
 // `text` as part of a file's or job's name: what a shell or Slurm would interpret becomes an underscore.
 std::string name_part(std::string_view text);
+
+// Whether the case runs on GPUs only because the site has them.
+bool takes_sites_gpus(const Case& entry, const Site& site);
 
 // Every first launch comes before any second one, so that a drift of the machine spreads over all cases.
 // Locally, a node count is a rank count. Throws past max_launches, and when two launches would share a name.

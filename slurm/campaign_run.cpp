@@ -76,7 +76,7 @@ CampaignRun::CampaignRun(const Campaign& campaign, Site site, Launcher launcher,
 
 void CampaignRun::take_over_folder() {
   is_rerun_ = true;
-  lock_.emplace(folder_);
+  lock_.emplace(folder_.jobs(), "another gradgauge run");
   const CampaignStatus status = read_campaign_status(folder_, false);
   if (status.launches.front().plan.launcher != plan_.front().launcher) {
     throw bad_input("{} holds a campaign that ran {} --local. Run it the same way, or choose another --out",
@@ -160,7 +160,7 @@ void CampaignRun::make_folder() {
     if (!fs::create_directory(folder_.root / name)) throw folder_in_use(folder_);
     written_.emplace_back(name);
   }
-  lock_.emplace(folder_);
+  lock_.emplace(folder_.jobs(), "another gradgauge run");
 }
 
 void CampaignRun::write_scripts(const std::map<std::string, Path>& sources) {
@@ -223,8 +223,7 @@ void CampaignRun::submit_all() {
     }
     throw bad_input(
         "{}\n{} of {} jobs were submitted and stay in the queue, with no report behind them. To submit the rest, run "
-        "this "
-        "again with --out {}. To cancel them:\n  {}",
+        "this again with --out {}. To cancel them:\n  {}",
         error.what(), queued_.size(), launches_.size() + 1, shell_quoted(folder_.root.string()),
         cancel_command(queued_));
   }

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "slurm/campaign.hpp"
+#include <string_view>
+
+#include "core/files.hpp"
 
 namespace gradgauge {
 
@@ -8,17 +10,14 @@ namespace gradgauge {
 // while a local launch does. A file system without locks gives no such protection.
 class FolderLock {
  public:
-  explicit FolderLock(const OutputFolder& folder);  // throws if another process has it
-  explicit FolderLock(const Path& file);
+  // Throws if another process has it, saying that `rival` is at work.
+  FolderLock(const Path& folder, std::string_view rival);
   FolderLock(const FolderLock&) = delete;
   ~FolderLock();
 
-  static bool is_held(const OutputFolder& folder);
-  static bool is_held(const Path& file);
+  static bool is_held(const Path& folder);
 
  private:
-  FolderLock(const Path& file, const std::string& refusal);
-
   int descriptor_;
 };
 

@@ -67,7 +67,10 @@ bool has_ended(const std::string& state) {
 QueuedJob submit(const std::string& job, const std::vector<QueuedJob>& after, const Site& site,
                  const OutputFolder& folder) {
   // A user's SBATCH_ variables would win over the script's lines.
-  std::string command = "unset SBATCH_JOB_NAME SBATCH_ERROR SBATCH_TIMELIMIT SBATCH_WAIT";
+  std::string command =
+      "unset SBATCH_ARRAY_INX SBATCH_ERROR SBATCH_JOB_NAME SBATCH_NO_REQUEUE SBATCH_OPEN_MODE SBATCH_REQUEUE "
+      "SBATCH_SIGNAL SBATCH_TIMELIMIT SBATCH_WAIT";
+  if (site.gpus_per_node > 0) command += " SBATCH_GPUS_PER_NODE";
   if (!site.partition.empty()) command += " SBATCH_PARTITION";
   if (!site.account.empty()) command += " SBATCH_ACCOUNT";
   command += "; sbatch --parsable --chdir=" + shell_quoted(folder.root.string()) +

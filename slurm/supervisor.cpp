@@ -27,7 +27,7 @@ std::string ranks_text(int count) { return fmt::format("{} rank{}", count, count
 std::vector<Supervision> abandoned_jobs(const ElasticOptions& options) {
   std::vector<Supervision> jobs = Supervision::all_of(options.run_file);
   for (const Supervision& job : jobs) {
-    if (options.requeued || !FolderLock::is_held(job.job_folder() / "lock")) continue;
+    if (options.requeued || !FolderLock::is_held(job.job_folder())) continue;
     throw bad_input("another gradgauge elastic is at work on {}", options.run_file.string());
   }
   return jobs;
@@ -41,7 +41,7 @@ class Supervisor {
         hosts_(options.launcher.slurm_job, options.discovery, options.ranks, options.slots_per_host),
         abandoned_(abandoned_jobs(options)),
         launch_(Supervision::create(options.run_file, options.ranks, options.commit_dir)),
-        lock_(std::in_place, launch_.job_folder() / "lock") {}
+        lock_(std::in_place, launch_.job_folder(), "another gradgauge elastic") {}
 
   ExitCode run() {
     if (const std::optional<Run> earlier = read_run_file()) {
@@ -58,8 +58,7 @@ class Supervisor {
     for (int restarts = 0;;) {
       const std::optional<Slots> slots = wait_for_slots();
       if (!slots) throw gives_up(signalled_ ? "stopped by a signal" : too_few());
-      if (std::ranges::none_of(unsaved_on_, [&](const HostSlots& old) { return slots_on(*slots, old.host) > 0; }))
-        save_commits();
+      if (only_on(unsaved_on_, *slots).empty()) save_commits();
       tell(fmt::format("launching {} on {}", ranks_text(count_of(*slots)), slots_text(*slots)));
       const LaunchEnd end = launch(*slots, false);
       write_interruptions();
@@ -154,20 +153,24 @@ class Supervisor {
     return end;
   }
 
+  std::optional<LaunchEnd> resize_wanted() const {
+    const Slots wanted = usable();
+    if (wanted == running_) return std::nullopt;
+    return LaunchEnd{includes(wanted, running_) ? EndCause::hosts_added : EndCause::hosts_withdrawn,
+                     "now " + slots_text(wanted)};
+  }
+
   // Until the launcher or any rank ends. Returns why it asked the ranks to stop, if that was for other hosts.
   std::optional<LaunchEnd> watch(ChildScript& launcher, bool stops) {
     std::optional<LaunchEnd> resize;
     const double began = now();
+    bool is_first_look = true;
     for (bool started = false; !launcher.ends_within(poll_seconds) && !launch_.has_ended();) {
       started = started || launch_.has_started();
       if (!started && options_.start_seconds > 0 && now() > began + options_.start_seconds) launcher.end();
       if (stops) continue;
-      hosts_.rediscover();
-      if (const Slots wanted = usable(); wanted != running_) {
-        const bool keeps_all = std::ranges::all_of(
-            running_, [&](const HostSlots& entry) { return slots_on(wanted, entry.host) >= entry.slots; });
-        resize = {keeps_all ? EndCause::hosts_added : EndCause::hosts_withdrawn, "now " + slots_text(wanted)};
-      }
+      const bool may_differ = hosts_.rediscover();
+      if (std::exchange(is_first_look, false) || may_differ) resize = resize_wanted();
       stops = resize || signalled_;
       if (stops) launch_.request_stop();
     }

@@ -77,7 +77,7 @@ TEST_F(Reruns, MayAddToACampaignButNotChangeWhatWasMeasured) {
   EXPECT_TRUE(mentions(refusal("cases: [{bench: join}]"), {"join-n1-1 is done", "--drain-steps=2", "another name"}));
   EXPECT_TRUE(mentions(refusal(reordered, "--local"), {"ran without --local"}));
   {
-    const FolderLock held(OutputFolder{out});
+    const FolderLock held(OutputFolder{out}.jobs(), "a rival");
     EXPECT_TRUE(mentions(refusal(reordered), {"another gradgauge run"}));
   }
   EXPECT_EQ(submissions(), 2U);

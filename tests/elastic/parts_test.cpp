@@ -1,9 +1,10 @@
+#include <cstdlib>
 #include <map>
 #include <set>
 
 #include "analysis/recovery.hpp"
 #include "data/sample_order.hpp"
-#include "slurm/slots.hpp"
+#include "slurm/host_pool.hpp"
 #include "tests/analysis/made_runs.hpp"
 #include "tests/support/support.hpp"
 #include "training/injection.hpp"
@@ -27,6 +28,30 @@ TEST(HostLists, SurvivorsComeFirstAndLostSlotsStayOut) {
   EXPECT_EQ(slots_text(choose_slots(offered, {{"a", 1}, {"a", 1}}, running, 9)), "b:2,new:2");
   EXPECT_EQ(host_of(running, 0, "b.cluster.example"), "b");
   EXPECT_EQ(host_of(running, 3, "alias"), "gone");
+}
+
+TEST(HostLists, HaveLimits) {
+  const ScratchFolder folder;
+  const auto script = [&](const char* name, const std::string& code) {
+    write_file(folder / name, "#!/bin/bash\n" + code + "\n");
+    permissions(folder / name, std::filesystem::perms::owner_all);
+    return folder / name;
+  };
+  const auto discovered = [&](const std::string& code) {
+    return HostPool("", script("list hosts", code), 1, {}).choose({}, 1 << 20);
+  };
+  EXPECT_EQ(discovered("seq -f 'n%g:2' 100000").size(), max_hosts);
+  EXPECT_TRUE(fails_with([&] { discovered("seq 100001"); }, {"list hosts", "100000 hosts"}));
+  EXPECT_TRUE(fails_with([&] { discovered("yes a:1"); }, {"list hosts", "16MiB"}));
+  EXPECT_TRUE(fails_with([&] { discovered("echo a; exit 5"); }, {"status 5"}));
+
+  const std::string path = std::getenv("PATH");
+  ::setenv("PATH", (folder.path().string() + ":" + path).c_str(), 1);
+  for (const auto& answer : {std::pair("yes", "100000 hosts"), {"true", "names no nodes"}}) {
+    script("scontrol", fmt::format("[[ $2 == job ]] && echo NodeList=n || {}", answer.first));
+    EXPECT_TRUE(fails_with([] { HostPool("7", {}, 1, {}).can_change(); }, {answer.second}));
+  }
+  ::setenv("PATH", path.c_str(), 1);
 }
 
 TEST(Injections, AreReadBackAndRefusedWithTheirFault) {
