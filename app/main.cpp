@@ -1,10 +1,38 @@
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <cstdio>
+#include <string_view>
+#include <vector>
 
 #include "app/command_line.hpp"
 #include "collectives/launch.hpp"
 
 namespace gradgauge {
 namespace {
+
+// As it loads, OpenBLAS reserves 128 MiB for each CPU, and under `ulimit -v` it tries that for ever. We use none of its
+// threads, so the program starts again with the variables that say so. setenv would not last from here.
+void restart_with_serial_blas(int /*argc*/, char** argv, char** environment) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
+  std::vector<const char*> changed{"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"};
+  int already_set = 0;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    if (entry == changed[0] || entry == changed[1]) ++already_set;
+    if (!entry.starts_with("OMP_NUM_THREADS=") && !entry.starts_with("OPENBLAS_NUM_THREADS="))
+      changed.push_back(*environment);
+  }
+  if (already_set >= 2) return;
+  changed.push_back(nullptr);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the program's path as a number
+  ::execve(reinterpret_cast<const char*>(::getauxval(AT_EXECFN)), argv, const_cast<char**>(changed.data()));
+}
+
+// The loader calls it before any library's constructor.
+[[gnu::used, gnu::section(".preinit_array")]] auto* const before_libraries = &restart_with_serial_blas;
 
 ExitCode run_command_line(const std::vector<std::string>& arguments) {
   std::string answer;
