@@ -21,7 +21,7 @@ double stated_backward_seconds(std::string_view text) {
     if (unit != name) continue;
     return parse_real(text.substr(0, digits), shortest * per_second, longest * per_second) / per_second;
   }
-  throw bad_input("'{}' is neither a time with its unit, such as 120ms or 1.5s, nor a run file", text);
+  throw bad_input("'{}' is neither a time with its unit, such as 120ms or 1.5s, nor a .h5 file", text);
 }
 
 void require_same_gradients(const TensorList& list, const TrainingRecord& training) {
@@ -56,9 +56,13 @@ BackwardPass measured_backward_pass(const Path& file, std::vector<TensorList>& l
 
 }  // namespace
 
+bool names_run_file(std::string_view text) {
+  return text.ends_with(".h5") || text.ends_with(".hdf5") || text.find('/') != std::string_view::npos;
+}
+
 void add_backward_pass(const std::string& text, Sweep& sweep) try {
-  const bool is_file = text.ends_with(".h5") || std::filesystem::is_regular_file(text);
-  sweep.backward = is_file ? measured_backward_pass(text, sweep.lists) : BackwardPass{stated_backward_seconds(text)};
+  sweep.backward =
+      names_run_file(text) ? measured_backward_pass(text, sweep.lists) : BackwardPass{stated_backward_seconds(text)};
 } catch (const Error& error) {
   throw bad_input("backward-time: {}", error.what());
 }

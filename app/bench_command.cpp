@@ -60,7 +60,11 @@ class BenchCommand final : public LaunchedCommand {
   BenchCommand()
       : LaunchedCommand("bench", "Time allreduce, broadcast, join, the image pipeline, or every node and its link",
                         "mpirun -n 4 gradgauge bench allreduce --tensors vgg16 --algorithm auto,library "
-                        "--threshold 1MiB,25MiB") {
+                        "--threshold 1MiB,25MiB\n"
+                        "mpirun -n 4 gradgauge bench broadcast --max-bytes 1MiB --root 1\n"
+                        "mpirun -n 4 gradgauge bench join --tensors 200x460KiB\n"
+                        "gradgauge bench pipeline --data-threads 1,2 --image-size 224\n"
+                        "srun -N8 --ntasks-per-node=1 gradgauge bench nodes --out nodes.h5") {
     options_.add("OPERATION", operation_, as_name<BenchOperation>(), "What to time");
     sweep_.add_list_options(options_);
     limit_to(collectives);
@@ -89,6 +93,7 @@ class BenchCommand final : public LaunchedCommand {
       throw bad_input("{} does not apply to {}", name, use == tables ? "a --table" : name_of(operation_.value()));
     }
     runner_.resolved(prints_json());
+    validate_device_options();
     if (is_pipeline()) return validate_pipeline();
     if (is_nodes()) return validate_nodes();
     const Sweep sweep = sweep_.resolved(collective());

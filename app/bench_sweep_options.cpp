@@ -40,14 +40,14 @@ void BenchSweepOptions::add_watched(OptionTable& options, const std::string& nam
 }
 
 void BenchSweepOptions::add_list_options(OptionTable& options) {
-  options.add("tensors", lists_, as_text("LIST"),
+  options.add("tensors", lists_, as_text("LIST", names_tensor_file),
               "Tensor lists: workloads, names in configs/tensors, YAML files or patterns such as 200x460KiB. "
               "Without any, one tensor is swept over sizes (join uses 64x64KiB)");
   options.add("fusion", sweep_.fusions, as_name<Fusion>(), "Fusion modes to sweep, with commas between");
   options.add("threshold", sweep_.thresholds, as_bytes(), "Fusion thresholds to sweep; 0 turns fusion off");
   options.add("compression", sweep_.compressions, as_name_or<Compression>({{"fp16", Compression::f16}}),
               "The types to sweep that f32 and f64 are summed in");
-  options.add("backward-time", backward_time_, as_text("TIME|RUN.h5"),
+  options.add("backward-time", backward_time_, as_text("TIME|RUN.h5", names_run_file),
               "Tensors become ready over this time, such as 120ms, or as they did in a training's run file");
   options.add("drain-steps", sweep_.drain_steps, as_integer(1, 1000), "Steps of the longest rank in join/drain");
 }
@@ -107,7 +107,12 @@ Sweep BenchSweepOptions::resolved(Collective collective) const {
 
   Sweep sweep = sweep_;
   sweep.collective = collective;
-  for (const std::string& list : lists_) sweep.lists.push_back(find_tensor_list(list));
+  std::size_t tensors = 0;
+  for (const std::string& list : lists_) {
+    tensors += sweep.lists.emplace_back(find_tensor_list(list)).tensors.size();
+    if (tensors > max_sweep_tensors)
+      throw bad_input("tensors: the lists are over the limit of {} tensors together", max_sweep_tensors);
+  }
   if (lists_.empty() && collective == Collective::join) sweep.lists = {find_tensor_list("64x64KiB")};
   if (backward_time_) add_backward_pass(*backward_time_, sweep);
   return sweep;

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
 
-#include "app/command.hpp"
-#include "app/yaml.hpp"
+#include "app/launched_command.hpp"
+#include "app/yaml_options.hpp"
 #include "data/mnist.hpp"
 #include "slurm/time_limit.hpp"
 
@@ -46,19 +45,30 @@ bool sets(const Entries& entries, std::string_view key) {
                      [&](const YamlEntry& entry) { return same_key(entry.key.text(), key); });
 }
 
+bool is_case_key(const YamlNode& key) {
+  return std::ranges::any_of(case_keys, [&](std::string_view known) { return same_key(known, key.text()); });
+}
+
+// For a key of a sweep or of a config file.
 void require_option(const YamlNode& key, const OptionTable& options) {
-  std::vector<std::string_view> known(case_keys.begin(), case_keys.end());
-  for (const Option& option : options.all()) {
-    if (option.is_positional()) continue;
-    if (same_key(option.name, key.text())) return;
-    known.emplace_back(option.name);
+  if (is_case_key(key)) {
+    throw key.error(
+        fmt::format("'{}' belongs to the case itself, where nodes and ranks-per-node take lists", key.text()));
   }
-  throw key.error(fmt::format("unknown key '{}'.{}", key.text(), suggestion(key.text(), known)));
+  option_for(key, options);
+}
+
+void warn_once(Campaign& campaign, const YamlNode& node, const std::string& text) {
+  const std::string warning = fmt::format("{}: {}", node.where(), text);
+  if (std::ranges::count(campaign.warnings, warning) == 0) campaign.warnings.push_back(warning);
+}
+
+Error too_many_jobs(const YamlNode& node) {
+  return node.error(fmt::format("this takes the campaign over the limit of {} jobs", max_launches));
 }
 
 // Sets the option on `options`, which checks it, and records it in `entry`.
 void take_option(const YamlEntry& given, const OptionTable& options, Case& entry) {
-  require_option(given.key, options);
   const Option& option = options.find(given.key.text());
   if (option.name == "out" || option.name == "benchmark_out" || option.name == "log" || option.name == "timeline") {
     throw given.key.error(option.name + ": every launch would write this one file. Results go to the output folder");
@@ -76,7 +86,7 @@ void take_option(const YamlEntry& given, const OptionTable& options, Case& entry
     entry.device = value;
   } else if (option.name == "snapshots") {
     const std::string written = given.value.items().front().text();
-    entry.snapshots = written.starts_with("~/") ? value : written;
+    entry.snapshots = written == "~" || written.starts_with("~/") ? value : written;
   } else if (option.kind != Option::Kind::flag) {
     entry.arguments.push_back(fmt::format("--{}={}", option.name, value));
   } else {
@@ -86,27 +96,29 @@ void take_option(const YamlEntry& given, const OptionTable& options, Case& entry
   if (option.name == "global-batch") entry.global_batch = std::stoi(option.get());
   if (option.name == "data-workers") entry.data_workers = std::stoi(option.get());
   if (option.name == "data-threads") {
-    std::istringstream counts(option.get());  // a list, for bench
-    for (int count = 0; counts >> count; counts.ignore()) entry.data_threads = std::max(entry.data_threads, count);
+    for (const std::string& count : split_at_commas(option.get())) {  // a list, for bench
+      entry.data_threads = std::max(entry.data_threads, std::stoi(count));
+    }
   }
 }
 
 // The options that all points of a case share. Those of a `config` file are copied in, so that the job script shows
 // them and a later edit cannot change a queued job.
-Entries fixed_options(const YamlNode& map, const Entries& swept) {
+Entries fixed_options(const YamlNode& map, const Entries& swept, const OptionTable& options) {
   Entries fixed;
   const auto config = map.find("train") ? map.find("config") : std::nullopt;
   for (const YamlEntry& given : map.entries()) {
     const std::string& key = given.key.text();
-    const auto is_key = [&](std::string_view known) { return same_key(known, key); };
-    if (std::any_of(case_keys.begin(), case_keys.end(), is_key) || (config && key == "config")) continue;
+    if (is_case_key(given.key) || (config && key == "config")) continue;
+    option_for(given.key, options, case_keys);
     if (sets(swept, key)) throw given.key.error(fmt::format("'{}' is both set and swept", key));
     fixed.push_back(given);
   }
   if (config) {
     const YamlNode file =
-        config->parse([&](const std::string& name) { return read_settings(path_written_in(config->file(), name)); });
+        config->parse([&](const std::string& name) { return read_yaml(path_written_in(config->file(), name)); });
     for (const YamlEntry& given : file.entries()) {
+      require_option(given.key, options);
       if (!sets(fixed, given.key.text()) && !sets(swept, given.key.text())) fixed.push_back(given);
     }
   }
@@ -114,14 +126,13 @@ Entries fixed_options(const YamlNode& map, const Entries& swept) {
 }
 
 // Every combination of the swept values.
-std::vector<Entries> sweep_points(const Entries& swept) {
+std::vector<Entries> sweep_points(const Entries& swept, const OptionTable& options) {
   std::vector<Entries> points(1);
   for (const auto& [key, values] : swept) {
+    require_option(key, options);
     const std::vector<YamlNode> items = values.items();
     if (items.empty()) throw key.error(fmt::format("the sweep of '{}' has no values", key.text()));
-    if (points.size() * items.size() > max_launches) {
-      throw key.error(fmt::format("this sweep is over the limit of {} jobs", max_launches));
-    }
+    if (points.size() * items.size() > max_launches) throw too_many_jobs(key);
     std::vector<Entries> longer;
     for (const Entries& point : points) {
       for (const YamlNode& item : items) longer.emplace_back(point).push_back({key, item});
@@ -132,7 +143,7 @@ std::vector<Entries> sweep_points(const Entries& swept) {
 }
 
 // Only a warning: the compute nodes may see a file system that this machine does not.
-void look_for_data(const YamlNode& map, const OptionTable& options, std::vector<std::string>& warnings) {
+void look_for_data(const YamlNode& map, const OptionTable& options, Campaign& campaign) {
   const std::string data = options.find("data").get();
   try {
     if (options.find("WORKLOAD").get().starts_with("mnist")) {
@@ -141,32 +152,58 @@ void look_for_data(const YamlNode& map, const OptionTable& options, std::vector<
       throw bad_input("{} does not exist", data);
     }
   } catch (const Error& error) {
-    const std::string warning =
-        fmt::format("{}: this case will fail unless the compute nodes have its data: {}", map.where(), error.what());
-    if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
+    warn_once(campaign, map,
+              fmt::format("this case will fail unless the compute nodes have its data: {}", error.what()));
   }
 }
 
-void read_case(const YamlNode& map, Case common, Campaign& campaign) {
-  std::vector<Case>& cases = campaign.cases;
-  if (map.find("bench").has_value() == map.find("train").has_value()) {
-    for (const YamlEntry& given : map.entries()) {
-      const std::string near = suggestion(given.key.text(), std::span(case_keys).first(2));
-      if (!near.empty() && !map.find("bench")) throw given.key.error("unknown key '" + given.key.text() + "'." + near);
-    }
-    throw map.error("a case needs either 'bench: OPERATION' or 'train: WORKLOAD'");
+// So that one campaign serves sites with and without GPUs. Returns what it has left out.
+std::vector<std::string> keep_gpu_algorithms(const OptionTable& options, Case& entry) {
+  const auto transport = parse_name<TransportKind>(options.find("transport").get());
+  std::vector<std::string> kept;
+  std::vector<std::string> left_out;
+  for (const std::string& name : split_at_commas(options.find("algorithm").get())) {
+    (works_on_gpus(parse_name<Algorithm>(name), transport) ? kept : left_out).push_back(name);
   }
-  const std::string command_name = map.find("bench") ? "bench" : "train";
+  if (kept.empty() || left_out.empty()) return {};
+  options.set("algorithm", kept);
+  for (std::string& argument : entry.arguments) {
+    if (argument.starts_with("--algorithm=")) argument = "--algorithm=" + options.find("algorithm").get();
+  }
+  return left_out;
+}
+
+void move_to_gpus(const YamlNode& map, const OptionTable& options, Case& entry, Campaign& campaign) {
+  options.set("device", {"cuda"});
+  for (const std::string& name : keep_gpu_algorithms(options, entry)) {
+    warn_once(campaign, map, name + " is left out, since on GPUs it needs 'transport: mpi-staged'");
+  }
+}
+
+std::string command_of(const YamlNode& map) {
+  if (map.find("bench").has_value() != map.find("train").has_value()) return map.find("bench") ? "bench" : "train";
+  for (const YamlEntry& given : map.entries()) {
+    const std::string near = suggestion(given.key.text(), std::span(case_keys).first(2));
+    if (!near.empty() && !map.find("bench")) throw given.key.error("unknown key '" + given.key.text() + "'." + near);
+  }
+  throw map.error("a case needs either 'bench: OPERATION' or 'train: WORKLOAD'");
+}
+
+void read_case(const YamlNode& map, Case common, const Site& site, Campaign& campaign) {
+  const std::string command_name = command_of(map);
   const YamlNode subject = map.at(command_name);
   common.name = map.find("name").value_or(subject).parse(as_text("").parse);
   common.origin = map.where();
   common.arguments = {command_name, subject.text()};
   read_extent(map, common);
 
+  const auto untouched = make_command(command_name);
   const auto sweep = map.find("sweep");
   const Entries swept = sweep ? sweep->entries() : Entries{};
-  const Entries fixed = fixed_options(map, swept);
-  for (const Entries& point : sweep_points(swept)) {
+  const std::vector<Entries> points = sweep_points(swept, untouched->options());
+  const Entries fixed = fixed_options(map, swept, untouched->options());
+  if (campaign.cases.size() + points.size() > max_launches) throw too_many_jobs(map);
+  for (const Entries& point : points) {
     const auto command = make_command(command_name);
     const OptionTable& options = command->options();
     subject.blame([&] { options.set(command_name == "bench" ? "OPERATION" : "WORKLOAD", {subject.text()}); });
@@ -177,18 +214,18 @@ void read_case(const YamlNode& map, Case common, Campaign& campaign) {
       entry.name += "-" + options.find(given.key.text()).name;
       for (const YamlNode& item : given.value.items()) entry.name += "-" + item.text();
     }
+    if (takes_sites_gpus(entry, site)) move_to_gpus(map, options, entry, campaign);
     map.blame([&] { command->validate(); });
     if (subject.text() == "mnist-replicated") entry.replicas = std::stoi(options.find("replicas").get());
     if (subject.text() == "resnet50") entry.least_batch = 2;
-    if (command_name == "train") look_for_data(map, options, campaign.warnings);
-    if (cases.size() == max_launches) throw map.error(fmt::format("this is over the limit of {} jobs", max_launches));
-    cases.push_back(std::move(entry));
+    if (command_name == "train") look_for_data(map, options, campaign);
+    campaign.cases.push_back(std::move(entry));
   }
 }
 
 }  // namespace
 
-Campaign read_campaign(const Path& file) {
+Campaign read_campaign(const Path& file, const Site& site) {
   const YamlNode root = read_yaml(file);
   root.allow_only({"name", "nodes", "ranks-per-node", "launches", "time-limit", "templates", "cases"});
   Campaign campaign;
@@ -197,7 +234,7 @@ Campaign read_campaign(const Path& file) {
   Case common;
   read_extent(root, common);
   const YamlNode cases = root.at("cases");
-  for (const YamlNode& map : cases.items()) read_case(map, common, campaign);
+  for (const YamlNode& map : cases.items()) read_case(map, common, site, campaign);
   if (campaign.cases.empty()) throw cases.error("the campaign has no cases");
   return campaign;
 }

@@ -5,7 +5,8 @@
 
 namespace gradgauge {
 
-// Unfolds the sweeps, and checks every case as its own command would. docs/configuration.md lists the keys.
-Campaign read_campaign(const Path& file);
+// Unfolds the sweeps, and checks every case as its own command would on that site. docs/configuration.md lists the
+// keys.
+Campaign read_campaign(const Path& file, const Site& site = {});
 
 }  // namespace gradgauge

@@ -20,7 +20,7 @@ class Command {
 
   const std::string& name() const { return name_; }
   const std::string& summary() const { return summary_; }
-  const std::string& example() const { return example_; }
+  const std::string& example() const { return example_; }  // one command on each line
   const OptionTable& options() const { return options_; }
 
   // Throws if the options, as now set, do not go together. It starts nothing, so a campaign can ask before it submits.

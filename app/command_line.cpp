@@ -1,6 +1,7 @@
 #include "app/command_line.hpp"
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "app/horovod_variables.hpp"
 #include "app/provenance.hpp"
@@ -10,8 +11,29 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
+// CLI11 reads [a,b] as a list, and gives `--out=` the next argument. No argument holds a NUL, so one can shield a
+// bracket.
+Texts for_parser(const Texts& arguments) {
+  Texts reversed(arguments.rbegin(), arguments.rend());
+  for (std::string& argument : reversed) {
+    if (argument.starts_with('[')) argument.insert(0, 1, '\0');
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      throw bad_input("{}: the value is empty", argument.substr(2, argument.size() - 3));
+    }
+  }
+  return reversed;
+}
+
+Texts as_typed(Texts texts) {
+  for (std::string& text : texts) std::erase(text, '\0');
+  return texts;
+}
+
 void describe(const Command& command, CLI::App& parser) {
-  parser.footer("Example:\n  " + command.example());
+  std::string footer = "Examples:";
+  std::istringstream examples(command.example());
+  for (std::string line; std::getline(examples, line);) footer += "\n  " + line;
+  parser.footer(footer);
   parser.allow_extras();  // reported below, with a suggestion
   for (const Option& option : command.options().all()) {
     if (option.kind == Option::Kind::flag) {
@@ -31,13 +53,20 @@ void describe(const Command& command, CLI::App& parser) {
 }
 
 void apply(const CLI::App& parser, const OptionTable& options) {
-  for (const std::string& extra : parser.remaining()) {
-    if (extra.starts_with("--") && extra.size() > 2) options.find(extra.substr(2, extra.find('=') - 2));
+  for (const std::string& extra : as_typed(parser.remaining())) {
+    if (extra.starts_with("--") && extra.size() > 2) {
+      const std::string name = extra.substr(2, extra.find('=') - 2);
+      const Option& meant = options.find(name);
+      if (meant.name != name) throw bad_input("unknown option '{}'. Did you mean '{}'?", name, meant.name);
+    }
     if (extra != "--") throw bad_input("unexpected argument '{}'. See gradgauge {} --help", extra, parser.get_name());
   }
   for (const Option& option : options.all()) {
     const CLI::Option* given = parser.get_option(option.is_positional() ? option.name : "--" + option.name);
-    if (given->count() > 0) options.set(option.name, given->results());
+    if (given->count() == 0) continue;
+    // A requeued job adds --resume to whatever it had.
+    options.set(option.name,
+                option.kind == Option::Kind::flag ? Texts{given->results().back()} : as_typed(given->results()));
   }
 }
 
@@ -52,14 +81,15 @@ std::unique_ptr<Command> parse_command_line(const std::vector<std::string>& argu
   auto commands = make_commands();
   for (const auto& command : commands) describe(*command, *parser.add_subcommand(command->name(), command->summary()));
   try {
-    parser.parse(Texts(arguments.rbegin(), arguments.rend()));
+    parser.parse(for_parser(arguments));
   } catch (const CLI::Success& request) {
     std::ostringstream out;
     parser.exit(request, out);
     answer = out.str();
     return nullptr;
   } catch (const CLI::ParseError& error) {
-    throw bad_input("{}. See gradgauge --help", error.what());
+    const auto entered = parser.get_subcommands();
+    throw bad_input("{}. See gradgauge {}--help", error.what(), entered.empty() ? "" : entered[0]->get_name() + " ");
   }
   const CLI::App& chosen = *parser.get_subcommands().front();
   auto command = make_command(chosen.get_name());

@@ -15,7 +15,10 @@ constexpr std::array<std::string_view, 2> data_sets{"mnist", "clicks"};  // the 
 
 class DataCommand final : public Command {
  public:
-  DataCommand() : Command("data", "Download MNIST, or generate synthetic clicks", "gradgauge data fetch mnist") {
+  DataCommand()
+      : Command("data", "Download MNIST, or generate synthetic clicks",
+                "gradgauge data fetch mnist\n"
+                "gradgauge data generate clicks --preset small --out clicks.h5") {
     options_.add("ACTION", action_, as_text("fetch|generate"), "What to do");
     options_.add("NAME", data_set_, as_text("mnist|clicks"), "The data set: fetch mnist, or generate clicks");
     options_.add("out", out_, as_path("PATH"),

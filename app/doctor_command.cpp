@@ -13,6 +13,7 @@
 #include "collectives/launch.hpp"
 #include "collectives/self_check.hpp"
 #include "core/clock.hpp"
+#include "core/shell_quoting.hpp"
 #include "kernels/self_check.hpp"
 #include "slurm/site_draft.hpp"
 #include "store/run_file.hpp"
@@ -57,7 +58,8 @@ class DoctorCommand : public Command {
  public:
   DoctorCommand()
       : Command("doctor", "Check whether a launch is sound, or draft a site file from what Slurm says",
-                "srun -N4 --ntasks-per-node=2 --cpus-per-task=16 gradgauge doctor --threads 16") {
+                "srun -N4 --ntasks-per-node=2 --cpus-per-task=16 gradgauge doctor --threads 16\n"
+                "gradgauge doctor --write-site my-site.yaml") {
     options_.add("device", device_, as_name<DeviceKind>(), "What the real launch will compute on");
     options_.add("threads", threads_, as_integer(1, 1024), "CPU threads that each of its ranks will have");
     options_.add("out", out_, as_path("FILE"),
@@ -95,7 +97,8 @@ class DoctorCommand : public Command {
     }
     require_new_file(file);
     write_file(file, draft);
-    fmt::print("Wrote {0}. Read it, then try: gradgauge run configs/smoke.yaml --site {0} --wait\n", file.string());
+    fmt::print("Wrote {0}. Read it, then try: gradgauge run configs/smoke.yaml --site {0} --wait\n",
+               shell_quoted(file.string()));
     return ExitCode::done;
   }
 

@@ -8,7 +8,9 @@
 #include "app/command_line.hpp"
 #include "collectives/launch.hpp"
 #include "core/clock.hpp"
+#include "slurm/shell.hpp"
 #include "slurm/supervisor.hpp"
+#include "slurm/variables.hpp"
 #include "store/run_file.hpp"
 #include "store/snapshot.hpp"
 #include "training/injection.hpp"
@@ -26,11 +28,6 @@ struct EnumNames<LauncherChoice> {
 namespace {
 
 constexpr int most_elastic_ranks = 1 << 20;
-
-std::optional<int> slurm_count(const char* variable) {
-  const char* text = std::getenv(variable);
-  return text != nullptr && std::atoi(text) > 0 ? std::optional(std::atoi(text)) : std::nullopt;
-}
 
 class ElasticCommand final : public Command {
  public:
@@ -51,7 +48,8 @@ class ElasticCommand final : public Command {
     options_.add("commit-dir", elastic_.commit_dir, as_path("DIR"), "A folder in each node's memory");
     options_.add("launcher", launcher_, as_name<LauncherChoice>(), "auto is srun inside a Slurm job");
     options_.add("mpi", elastic_.launcher.mpi, as_text("TYPE"), "srun's --mpi");
-    options_.add("launcher-args", launcher_arguments_, as_text("WORDS"), "More arguments for it, split at spaces");
+    options_.add("launcher-args", launcher_arguments_, as_text("WORDS"),
+                 "More arguments for it, split at spaces outside quotes");
   }
 
   ExitCode run(const std::vector<std::string>& /*arguments*/) override {
@@ -90,8 +88,7 @@ class ElasticCommand final : public Command {
       launcher.cpus_per_rank = slurm_count("SLURM_CPUS_PER_TASK").value_or(launcher.cpus_per_rank);
       if (!elastic_.slots_per_host) elastic_.slots_per_host = slurm_count("SLURM_NTASKS_PER_NODE");
     }
-    std::istringstream words(launcher_arguments_);
-    for (std::string word; words >> word;) launcher.arguments.push_back(word);
+    launcher.arguments = split_words(launcher_arguments_);
     elastic_.start_seconds = std::stod(given("stall-limit"));
     if (elastic_.start_seconds > 0) elastic_.start_seconds += 30;
   }

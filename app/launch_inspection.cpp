@@ -2,20 +2,15 @@
 
 #include <sys/resource.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <random>
 
 #include "app/version.hpp"
 #include "core/error.hpp"
+#include "slurm/variables.hpp"
 
 namespace gradgauge {
 namespace {
-
-int slurm_number(const char* variable) {
-  const char* text = std::getenv(variable);
-  return text == nullptr ? 0 : std::atoi(text);
-}
 
 std::optional<std::uint64_t> free_bytes_in(const Path& folder) {
   std::error_code absent;
@@ -87,11 +82,11 @@ std::vector<CheckOutcome> inspect_launch(Group& group, Generation& generation,
 
   // In a heterogeneous job these describe one part. In a step, SLURM_NTASKS is the step's, which may be mpirun's
   // daemons.
-  if (slurm_number("SLURM_HET_SIZE") == 0) {
-    if (slurm_number("SLURM_STEP_NUM_TASKS") == 0) facts.job_tasks = slurm_number("SLURM_NTASKS");
-    facts.job_nodes = slurm_number("SLURM_JOB_NUM_NODES");
+  if (!slurm_count("SLURM_HET_SIZE")) {
+    if (!slurm_count("SLURM_STEP_NUM_TASKS")) facts.job_tasks = slurm_count("SLURM_NTASKS").value_or(0);
+    facts.job_nodes = slurm_count("SLURM_JOB_NUM_NODES").value_or(0);
   }
-  facts.job_gpus_on_node = slurm_number("SLURM_GPUS_ON_NODE");
+  facts.job_gpus_on_node = slurm_count("SLURM_GPUS_ON_NODE").value_or(0);
   generation.oversubscribed = shares_cpus(facts.ranks, facts.details);
   return check_launch(facts);
 }

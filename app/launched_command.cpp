@@ -1,7 +1,6 @@
 #include "app/launched_command.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 #include "app/launch_inspection.hpp"
 #include "app/provenance.hpp"
@@ -16,9 +15,8 @@
 
 namespace gradgauge {
 
-void LaunchedCommand::add_exchange_options(EngineOptions& engine, Compression& compression) {
-  options_.add("compression", compression, as_name<Compression>(), "The type that f32 and f64 are summed in");
-  add_exchange_options(engine);
+bool works_on_gpus(Algorithm algorithm, TransportKind transport) {
+  return algorithm == Algorithm::automatic || algorithm == Algorithm::library || transport == TransportKind::mpi_staged;
 }
 
 void LaunchedCommand::add_exchange_options(EngineOptions& engine) {
@@ -74,8 +72,8 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   // Paths may differ between nodes. Any other difference would put the ranks out of step.
   std::vector<Setting> settings{{"the command", name()}};
   for (const Option& option : options_.all()) {
-    const bool is_path = option.placeholder == "DIR" || option.placeholder == "FILE";
     const std::string value = option.get();
+    const bool is_path = option.kind == Option::Kind::value && option.is_path != nullptr && option.is_path(value);
     settings.emplace_back("the option " + option.name, value.empty() ? "not given" : is_path ? "given" : value);
   }
   compare_declarations(group, settings);
@@ -102,15 +100,25 @@ void LaunchedCommand::run_on_rank(Group& group, const std::vector<std::string>& 
   if (measures()) save(group);
 }
 
+void LaunchedCommand::validate_device_options() const {
+  const TransportKind transport = exchange_->transport.kind;
+  if (device_ == DeviceKind::cpu) {
+    if (math_ != MathMode::fp32) throw bad_input("--math {} is for --device cuda", name_of(math_));
+    if (transport != TransportKind::automatic)
+      throw bad_input("--transport {} is for --device cuda", name_of(transport));
+    return;
+  }
+  for (const std::string& algorithm : split_at_commas(options_.find("algorithm").get())) {
+    if (works_on_gpus(parse_name<Algorithm>(algorithm), transport)) continue;
+    throw bad_input("--algorithm {} works on host memory, so on GPUs it needs --transport mpi-staged", algorithm);
+  }
+}
+
 void LaunchedCommand::resolve_gpu_options() {
-  const bool on_gpu = device_ == DeviceKind::cuda;
-  if (!on_gpu && math_ != MathMode::fp32) throw bad_input("--math {} is for --device cuda", name_of(math_));
-  if (exchange_ == nullptr) return;
+  if (device_ != DeviceKind::cuda) return;
   TransportOptions& transport = exchange_->transport;
-  if (!on_gpu && transport.kind != TransportKind::automatic)
-    throw bad_input("--transport {} is for --device cuda", name_of(transport.kind));
-  if (on_gpu && transport.kind == TransportKind::automatic) transport.kind = TransportKind::nccl;
-  transport.self_check = on_gpu;
+  if (transport.kind == TransportKind::automatic) transport.kind = TransportKind::nccl;
+  transport.self_check = true;
 }
 
 std::unique_ptr<Device> LaunchedCommand::make_device(Group& group) {
@@ -139,22 +147,19 @@ void LaunchedCommand::self_check(Group& group, Device& device) {
     // TF32 moves some activations across ReLU's corner, after which gradients cannot be compared closely.
     self_check_training(math_ == MathMode::fp32 ? device : *make_cuda_device(gpu_, MathMode::fp32));
   });
-  if (exchange_ != nullptr) {
-    std::istringstream algorithms(options_.find("algorithm").get());
-    for (std::string algorithm; std::getline(algorithms, algorithm, ',');) {
-      EngineOptions options = *exchange_;
-      options.transport.algorithm = parse_name<Algorithm>(algorithm);
-      Engine engine(group, device, options);
-      self_check_exchange(engine, {{DType::f32, 1}, {DType::f32, 100'003}});
-    }
+  for (const std::string& algorithm : split_at_commas(options_.find("algorithm").get())) {
+    EngineOptions options = *exchange_;
+    options.transport.algorithm = parse_name<Algorithm>(algorithm);
+    Engine engine(group, device, options);
+    self_check_exchange(engine, {{DType::f32, 1}, {DType::f32, 100'003}});
   }
   record_.provenance["self_check"] = "passed";
 }
 
 void LaunchedCommand::record_gpu_settings() {
   if (device_ != DeviceKind::cuda) return;
-  TextMap settings{{"math", std::string(name_of(math_))}};
-  if (exchange_ != nullptr) settings["transport"] = name_of(exchange_->transport.kind);
+  const TextMap settings{{"math", std::string(name_of(math_))},
+                         {"transport", std::string(name_of(exchange_->transport.kind))}};
   Generation& generation = record_.generations.back();
   for (auto newest = generation.cases.rbegin(); newest != generation.cases.rend(); ++newest) {
     if (newest->settings.contains("math")) break;

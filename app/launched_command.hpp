@@ -5,7 +5,6 @@
 
 #include "app/command.hpp"
 #include "collectives/engine.hpp"
-#include "collectives/plan.hpp"
 #include "kernels/gpu.hpp"
 #include "store/run.hpp"
 
@@ -19,16 +18,19 @@ struct EnumNames<DeviceKind> {
   static constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};
 };
 
+// Whether a GPU's buckets can take this algorithm.
+bool works_on_gpus(Algorithm algorithm, TransportKind transport);
+
 class LaunchedCommand : public Command {
  public:
   using Command::Command;
   ExitCode run(const std::vector<std::string>& arguments) final;
 
  protected:
-  // Add them last, so that --help starts with what is particular to the command.
+  // Add both, and last, so that --help starts with what is particular to the command.
   void add_exchange_options(EngineOptions& engine);
-  void add_exchange_options(EngineOptions& engine, Compression& compression);
   void add_launch_options();
+  void validate_device_options() const;  // for validate()
 
   // Runs in each process before it has a thread, or MPI.
   virtual void before_launch(WatchdogOptions& /*watchdog*/) {}

@@ -18,6 +18,15 @@
 
 namespace gradgauge {
 
+constexpr std::size_t max_list_values = 1000;
+
+// In an option's name or a YAML key, an underscore and a dash are the same.
+std::string dashed(std::string_view name);
+bool same_key(std::string_view first, std::string_view second);
+
+// Whether a value is a path, by its text alone. Null where none is.
+using PathTest = bool (*)(std::string_view);
+
 struct Option {
   enum class Kind { value, list, flag };
 
@@ -29,6 +38,7 @@ struct Option {
   std::function<void(const std::vector<std::string>&)> set;
   std::function<std::string()> get;  // empty when unset; a list's items are joined by commas
   std::string aliases;               // other tools' spellings on the command line, such as "-b,--minbytes"
+  PathTest is_path = nullptr;
 
   bool is_positional() const { return name.front() >= 'A' && name.front() <= 'Z'; }
 };
@@ -39,9 +49,10 @@ struct Codec {
   std::string placeholder;
   std::function<T(std::string_view)> parse;
   std::function<std::string(const T&)> print;
+  PathTest is_path = nullptr;
 };
 
-Codec<std::string> as_text(std::string placeholder);
+Codec<std::string> as_text(std::string placeholder, PathTest is_path = nullptr);
 Codec<Path> as_path(std::string placeholder);
 Codec<std::size_t> as_bytes();
 Codec<double> as_real(double lowest, double highest);
@@ -59,6 +70,9 @@ Codec<Enum> as_name() {
   for (const std::string_view name : EnumNames<Enum>::names) choices.append(choices.empty() ? "" : "|").append(name);
   return {choices, parse_name<Enum>, [](Enum value) { return std::string(name_of(value)); }};
 }
+
+// "a, b" is two items. Throws past max_list_values, and for what reads as one number, such as 1,024.
+std::vector<std::string> split_at_commas(std::string_view text);
 
 // Options bound to variables, which must outlive the table. A variable's value when it is added is its default.
 class OptionTable {
@@ -87,14 +101,14 @@ class OptionTable {
       return text;
     };
     options_.push_back({std::move(name), codec.placeholder, std::move(help),
-                        is_list ? Option::Kind::list : Option::Kind::value, set, get});
+                        is_list ? Option::Kind::list : Option::Kind::value, set, get, "", codec.is_path});
   }
 
   void add_flag(std::string name, bool& target, std::string help);
 
   void alias_last(std::string aliases) { options_.back().aliases = std::move(aliases); }
 
-  // Throws for an unknown name, suggesting the nearest. An underscore may stand for a dash.
+  // Throws for an unknown name, suggesting the nearest.
   const Option& find(std::string_view name) const;
 
   // Throws an Error that starts with the option's name. A named list's texts may hold commas: "a,b" is two items.

@@ -25,7 +25,8 @@ class RunCommand : public Command {
  public:
   RunCommand()
       : Command("run", "Run a campaign of benchmarks and training under Slurm or on this machine, then report on it",
-                "gradgauge run configs/smoke.yaml --site configs/sites/testbed.yaml --wait") {
+                "gradgauge run configs/smoke.yaml --local\n"
+                "gradgauge run configs/acceptance.yaml --site configs/sites/example.yaml --dry-run") {
     options_.add("CAMPAIGN", campaign_, as_path("FILE"), "Cases, node counts and launches, in YAML");
     options_.add("site", site_, as_path("FILE"), "The cluster's partition, account, modules and node shape, in YAML");
     options_.add_flag("local", local_, "Run here with mpirun, one launch after another; a node count is a rank count");
@@ -37,8 +38,8 @@ class RunCommand : public Command {
   }
 
   ExitCode run(const std::vector<std::string>&) override {
-    const Campaign campaign = read_campaign(campaign_);
     Site site = site_.empty() ? Site{} : read_site(site_);
+    const Campaign campaign = read_campaign(campaign_, site);
     if (site.program.empty()) site.program = std::filesystem::read_symlink("/proc/self/exe");
     CampaignRun jobs(campaign, std::move(site), local_ ? Launcher::local : Launcher::slurm,
                      out_.empty() ? default_folder(campaign.name) : out_);

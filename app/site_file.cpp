@@ -5,7 +5,8 @@
 #include <cctype>
 #include <sstream>
 
-#include "app/yaml.hpp"
+#include "app/yaml_options.hpp"
+#include "slurm/shell.hpp"
 
 namespace gradgauge {
 namespace {
@@ -33,11 +34,13 @@ constexpr std::array<OwnOption, 12> own_options{{{"--nodes", "-N", "set 'nodes' 
                                                  {"--output", "-o", "logs are kept in the output folder"},
                                                  {"--error", "-e", "logs are kept in the output folder"}}};
 
-void refuse_own_option(const YamlNode& node, const std::string& line) {
-  const std::string option = line.substr(0, line.find_first_of("= \t"));
-  for (const OwnOption& own : own_options) {
-    if (option == own.name || (!own.letter.empty() && option.starts_with(own.letter))) {
-      throw node.error(fmt::format("gradgauge sets {} by itself: {}", own.name, own.remedy));
+void refuse_own_options(const YamlNode& node, const std::string& line) {
+  for (const std::string& word : node.blame([&] { return split_words(line); })) {
+    const std::string option = word.substr(0, word.find('='));
+    for (const OwnOption& own : own_options) {
+      if (option == own.name || (!own.letter.empty() && option.starts_with(own.letter))) {
+        throw node.error(fmt::format("gradgauge sets {} by itself: {}", own.name, own.remedy));
+      }
     }
   }
 }
@@ -63,32 +66,21 @@ Texts sbatch_lines(const YamlNode& value) {
       if (line.empty() || line.starts_with('#')) continue;
       if (!line.starts_with('-'))
         throw item.error(fmt::format("'{}' is not an sbatch option such as --qos=short", line));
-      refuse_own_option(item, line);
+      refuse_own_options(item, line);
       lines.push_back(line);
     }
   }
   return lines;
 }
 
-// An item may hold several arguments, or modules, between spaces. Quotes keep spaces inside one.
+// An item may hold several arguments, or modules, between spaces or as "a, b".
 Texts words_of(const YamlNode& value) {
   Texts words;
   for (const YamlNode& item : value.items()) {
-    char quote = 0;
-    bool in_word = false;
-    for (const char letter : item.text()) {
-      const bool separates = quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0;
-      if (!separates && !in_word) words.emplace_back();
-      in_word = !separates;
-      if (quote == 0 && (letter == '"' || letter == '\'')) {
-        quote = letter;
-      } else if (letter == quote) {
-        quote = 0;
-      } else if (in_word) {
-        words.back() += letter;
-      }
+    for (std::string& word : item.parse(split_words)) {
+      if (word.ends_with(',')) word.pop_back();
+      if (!word.empty()) words.push_back(std::move(word));
     }
-    if (quote != 0) throw item.error("a quote is never closed in " + item.text());
   }
   return words;
 }
@@ -100,7 +92,7 @@ Texts srun_flags(const YamlNode& value) {
       throw item.error(
           fmt::format("'{}' is not an srun option. Inside [ ], quote one that holds a comma", item.text()));
     }
-    refuse_own_option(item, item.text());
+    refuse_own_options(item, item.text());
   }
   return words_of(value);
 }
@@ -119,7 +111,7 @@ void read_environment(const YamlNode& map, Site& site) {
 }  // namespace
 
 Site read_site(const Path& file) {
-  const YamlNode root = read_settings(file);
+  const YamlNode root = read_yaml(file);
   root.allow_only(
       {"partition",     "account",   "mpi",           "ranks-per-node", "threads-per-rank", "cpus-per-rank",
        "gpus-per-node", "exclusive", "one-at-a-time", "program",        "modules",          "setup",

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "app/yaml.hpp"
+#include "core/units.hpp"
 #include "training/workloads/workloads.hpp"
 
 namespace gradgauge {
@@ -45,11 +46,8 @@ TensorList read_list(const Path& file) {
   return list;
 }
 
-}  // namespace
-
-TensorList find_tensor_list(std::string_view text) {
-  if (text.ends_with(".yaml") || text.ends_with(".yml") || text.find('/') != std::string_view::npos)
-    return read_list(text);
+TensorList list_named(std::string_view text) {
+  if (names_tensor_file(text)) return read_list(text);
   if (auto pattern = parse_tensor_pattern(text)) return std::move(*pattern);
 
   const auto& workloads = EnumNames<WorkloadKind>::names;
@@ -67,6 +65,23 @@ TensorList find_tensor_list(std::string_view text) {
   const std::size_t index = index_of_name(text, names, "tensor list");
   if (index >= workloads.size()) return read_list(folder / (std::string(text) + ".yaml"));
   return {std::string(text), network_of({.kind = static_cast<WorkloadKind>(index)}).gradients()};
+}
+
+}  // namespace
+
+bool names_tensor_file(std::string_view text) {
+  return text.ends_with(".yaml") || text.ends_with(".yml") || text.find('/') != std::string_view::npos;
+}
+
+TensorList find_tensor_list(std::string_view text) {
+  TensorList list = list_named(text);
+  std::uint64_t bytes = 0;
+  for (const TensorSpec& tensor : list.tensors) {
+    bytes += tensor.bytes();
+    if (bytes > max_list_bytes)
+      throw bad_input("{} is over the limit of {} for a tensor list", text, exact_bytes(max_list_bytes));
+  }
+  return list;
 }
 
 }  // namespace gradgauge

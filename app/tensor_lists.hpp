@@ -6,6 +6,11 @@
 
 namespace gradgauge {
 
+constexpr std::uint64_t max_list_bytes = std::uint64_t{16} << 40;
+constexpr std::size_t max_sweep_tensors = 1'000'000;  // of all lists together
+
+bool names_tensor_file(std::string_view text);
+
 // `text` is a YAML file, a pattern such as 200x460KiB, a workload's name, or a name in configs/tensors/.
 TensorList find_tensor_list(std::string_view text);
 

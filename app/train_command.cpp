@@ -34,14 +34,18 @@ class TrainCommand final : public LaunchedCommand {
  public:
   TrainCommand()
       : LaunchedCommand("train", "Train a model on all ranks, and time every phase of every step",
-                        "mpirun -n 4 gradgauge train resnet50 --steps 50 --out resnet50-4.h5"),
+                        "mpirun -n 4 gradgauge train resnet50 --steps 50 --out resnet50-4.h5\n"
+                        "gradgauge train mnist-mlp --epochs 1"),
         given_(options_) {
-    add_exchange_options(given_.engine(), given_.compression());
+    add_exchange_options(given_.engine());
     add_launch_options();
     timeline_file_.add_option(options_);
   }
 
-  void validate() const override { given_.validate(); }
+  void validate() const override {
+    given_.validate();
+    validate_device_options();
+  }
 
  private:
   int data_workers() const override { return given_.data_workers(); }

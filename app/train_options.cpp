@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "app/yaml.hpp"
+#include "app/yaml_options.hpp"
 
 namespace gradgauge {
 
 using Kind = WorkloadKind;
 
 TrainOptions::TrainOptions(OptionTable& table) : table_(table) {
+  Codec<Path> as_config = as_path("FILE");
+  as_config.parse = [this](std::string_view file) { return apply_config(file); };
   // First, so that the command line overrides it.
-  table_.add("config", config_,
-             Codec<Path>{"FILE", [this](std::string_view file) { return apply_config(file); }, as_path("").print},
-             "A YAML file of these options, without their dashes");
+  table_.add("config", config_, as_config, "A YAML file of these options, without their dashes");
   table_.add("WORKLOAD", kind_, as_name<Kind>(), "What to train");
   only_for({Kind::mnist_mlp, Kind::mnist_cnn_elastic, Kind::mnist_replicated, Kind::wide_deep}, [&] {
     table_.add("data", workload_.data, as_path("DIR"),
@@ -52,6 +52,8 @@ void TrainOptions::add_general_options() {
   table_.add("algorithm", trainer_.engine.transport.algorithm, as_name<Algorithm>(), "Of the allreduce");
   table_.add("fusion", trainer_.plan.fusion, as_name<Fusion>(), "How gradients share a collective");
   table_.add("threshold", trainer_.plan.threshold_bytes, as_bytes(), "The size of a bucket; 0 turns fusion off");
+  table_.add("compression", trainer_.plan.compression, as_name<Compression>(),
+             "The type that f32 and f64 are summed in");
 }
 
 void TrainOptions::add_recovery_options() {
@@ -100,7 +102,7 @@ void TrainOptions::add_wide_deep_options() {
 }
 
 Path TrainOptions::apply_config(const Path& file) const {
-  const YamlNode config = read_settings(file);
+  const YamlNode config = read_yaml(file);
   if (const auto nested = config.find("config")) throw nested->error("a config file cannot name another");
   apply_options(config, table_);
   return file;

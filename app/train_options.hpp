@@ -26,7 +26,6 @@ class TrainOptions {
   std::vector<std::string> options_of_other_workloads() const;
 
   EngineOptions& engine() { return trainer_.engine; }
-  Compression& compression() { return trainer_.plan.compression; }
   int replicas() const { return replicas_; }
   int data_workers() const { return workload_.data_mode == DataMode::service ? data_workers_.value_or(1) : 0; }
   const std::optional<Path>& log() const { return log_; }

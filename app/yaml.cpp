@@ -6,26 +6,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 #include <map>
 #include <sstream>
+#include <utility>
+
+#include "app/options.hpp"
+#include "app/yaml_text.hpp"
 
 namespace gradgauge {
-namespace {
-
-std::string dashed(std::string_view key) {
-  std::string text(key);
-  std::replace(text.begin(), text.end(), '_', '-');
-  return text;
-}
-
-}  // namespace
-
-bool same_key(std::string_view first, std::string_view second) {
-  return first.size() == second.size() && dashed(first) == dashed(second);
-}
 
 struct YamlNode::Data {
   Kind kind = Kind::empty;
@@ -46,6 +34,7 @@ class YamlBuilder : public YAML::EventHandler {
   explicit YamlBuilder(const Path& file) : file_(std::make_shared<Path>(file)), root_(make(Kind::empty, {})) {}
 
   const YamlNode& root() const { return root_; }
+  int last_line() const { return last_line_; }  // of the newest value
 
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
@@ -55,8 +44,13 @@ class YamlBuilder : public YAML::EventHandler {
     if (!open_.empty() && open_.back().awaits_value()) data->line = open_.back().data->items.back().data_->line;
     add(YamlNode(data), anchor);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor, const std::string& text) override {
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
     const auto data = make(Kind::text, mark);
+    refuse_tag(tag, YamlNode(data));
+    if (tag == "?" && (text.starts_with("\u201C") || text.starts_with("\u2018"))) {
+      throw YamlNode(data).error("replace the curly quotes in this line with straight ones");
+    }
     if (text.find('\0') != std::string::npos) throw YamlNode(data).error("this is not text: it holds a NUL byte");
     data->text = text;
     data->bytes = text.size();
@@ -65,15 +59,16 @@ class YamlBuilder : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) throw YamlNode(make(Kind::empty, mark)).error("an alias is inside its own anchor");
-    add(found->second, YAML::NullAnchor);
+    last_line_ = mark.line + 1;
+    add(found->second, YAML::NullAnchor, false);
   }
-  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
-    open(Kind::list, mark, anchor);
+    open(Kind::list, mark, tag, anchor);
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
-    open(Kind::map, mark, anchor);
+    open(Kind::map, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -88,16 +83,24 @@ class YamlBuilder : public YAML::EventHandler {
     bool awaits_value() const { return data->kind == Kind::map && data->items.size() % 2 == 1; }
   };
 
-  std::shared_ptr<Data> make(Kind kind, const YAML::Mark& mark) const {
-    return std::make_shared<Data>(Data{.kind = kind, .file = file_, .line = mark.line + 1});
+  std::shared_ptr<Data> make(Kind kind, const YAML::Mark& mark) {
+    last_line_ = mark.line + 1;
+    return std::make_shared<Data>(Data{.kind = kind, .file = file_, .line = last_line_});
+  }
+
+  // Other tools act on !include or !ENV. The parser gives a value without a tag "?", or "!" if it is quoted.
+  static void refuse_tag(const std::string& tag, const YamlNode& node) {
+    if (tag.size() < 2 || tag.starts_with("tag:yaml.org")) return;
+    throw node.error(fmt::format("the tag {:.60} has no meaning here. Quote a value that starts with !", tag));
   }
 
   static void require_depth(std::size_t depth, const YamlNode& node) {
     if (depth > max_yaml_depth) throw node.error(fmt::format("nesting is over the limit of {}", max_yaml_depth));
   }
 
-  void open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  void open(Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
     open_.push_back({make(kind, mark), anchor});
+    refuse_tag(tag, YamlNode(open_.back().data));
     open_.back().data->depth = 1;
     require_depth(open_.size(), YamlNode(open_.back().data));
   }
@@ -109,11 +112,14 @@ class YamlBuilder : public YAML::EventHandler {
     add(YamlNode(closed.data), closed.anchor);
   }
 
-  void add(const YamlNode& node, YAML::anchor_t anchor) {
+  void add(const YamlNode& node, YAML::anchor_t anchor, bool is_new = true) {
     if (anchor != YAML::NullAnchor) anchors_.insert_or_assign(anchor, node);
     if (open_.empty()) {
       if (node.kind() == Kind::empty) return;
-      if (root_.kind() != Kind::empty) throw node.error("a second document starts here, and a file holds only one");
+      if (root_.kind() != Kind::empty) {
+        throw node.error(
+            "a second document starts here, or this line is indented less than the first. A file holds one");
+      }
       root_ = node;
       return;
     }
@@ -123,9 +129,10 @@ class YamlBuilder : public YAML::EventHandler {
     parent.bytes += node.data_->bytes;
     parent.depth = std::max(parent.depth, node.data_->depth + 1);
     require_depth(parent.depth, node);
-    if (parent.values > max_yaml_values || parent.bytes > max_yaml_bytes) {
-      throw node.error(fmt::format("with its aliases expanded, the file is over the limit of {} values or {}",
-                                   max_yaml_values, exact_bytes(max_yaml_bytes)));
+    values_ += is_new ? 1 : node.data_->values;
+    if (values_ > max_yaml_values || parent.bytes > max_yaml_bytes) {
+      throw bad_input("{}:{}: with its aliases expanded, the file is over the limit of {} values or {}",
+                      file_->string(), last_line_, max_yaml_values, exact_bytes(max_yaml_bytes));
     }
   }
 
@@ -154,58 +161,14 @@ class YamlBuilder : public YAML::EventHandler {
   }
 
   std::shared_ptr<const Path> file_;
+  int last_line_ = 1;
+  std::size_t values_ = 0;  // so far, with aliases expanded
   YamlNode root_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
 };
 
 namespace {
-
-std::string read_within_limit(const Path& file) {
-  std::ifstream in(file, std::ios::binary);
-  std::string contents;
-  std::array<char, 1 << 16> block{};
-  while (in.read(block.data(), block.size()).gcount() > 0) {
-    contents.append(block.data(), static_cast<std::size_t>(in.gcount()));
-    if (contents.size() > max_yaml_bytes) {
-      throw bad_input("{} is over the limit of {} for a YAML file", file.string(), exact_bytes(max_yaml_bytes));
-    }
-  }
-  if (!in.eof()) throw bad_input("cannot read {}: {}", file.string(), std::strerror(errno));
-  return contents;
-}
-
-// yaml-cpp holds all of an open bracket's tokens in memory before it reports the first, so the builder's own check
-// would come gigabytes late. The margin is for brackets in comments and quotes.
-void refuse_runaway_brackets(const Path& file, std::string_view contents) {
-  std::size_t unclosed = 0;
-  for (const char letter : contents) {
-    if ((letter == ']' || letter == '}') && unclosed > 0) --unclosed;
-    if ((letter == '[' || letter == '{') && ++unclosed > 1000 * max_yaml_depth) {
-      throw bad_input("{}: nesting is over the limit of {}", file.string(), max_yaml_depth);
-    }
-  }
-}
-
-// Text copied from a web page has them. To YAML they are letters, so the error would be far from its cause.
-void refuse_no_break_spaces(const Path& file, const std::string& contents) {
-  std::istringstream lines(contents);
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    const std::size_t at = line.find("\u00A0");
-    if (at < line.find_first_of("#'\"") && (at == 0 || std::strchr(" :-,", line[at - 1]) != nullptr)) {
-      throw bad_input("{}:{}: replace the no-break space in this line with a plain one", file.string(), number);
-    }
-  }
-}
-
-// yaml-cpp takes no lone CR for a line break. It also accepts an unclosed quote unless the file's last line has text.
-void mend_line_ends(std::string& contents) {
-  for (std::size_t at = contents.find('\r'); at != std::string::npos; at = contents.find('\r', at + 1)) {
-    if (contents[at + 1] != '\n') contents[at] = '\n';
-  }
-  contents += "\n#";
-}
 
 std::string describe(const YamlNode& node) {
   constexpr std::array<const char*, 4> kinds{"nothing", "", "a list", "keys with values"};
@@ -215,37 +178,26 @@ std::string describe(const YamlNode& node) {
 
 }  // namespace
 
-YamlNode read_yaml(const Path& file) {
-  std::string contents = read_within_limit(file);
-  refuse_runaway_brackets(file, contents);
-  if (contents.find('\0') == std::string::npos) {  // UTF-16 goes to yaml-cpp as it is
-    mend_line_ends(contents);
-    refuse_no_break_spaces(file, contents);
-  }
-  std::istringstream stream(contents);
+YamlNode read_yaml(const Path& file) try {
+  const std::string text = read_yaml_text(file);
+  std::istringstream stream(text);
   YamlBuilder builder(file);
   try {
     YAML::Parser parser(stream);
     // Empty documents do no harm, but on a stray comma the parser yields them for ever.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == 8) throw bad_input("{}: not valid YAML: a stray comma, or many documents", file.string());
+      if (documents == 8) throw yaml_syntax_error(file, text, builder.last_line(), "a stray comma, or many documents");
     }
   } catch (const YAML::Exception& failure) {
-    if (failure.msg == YAML::ErrorMsg::EOF_IN_SCALAR) throw bad_input("{}: a quote is never closed", file.string());
-    if (contents.starts_with("```") || contents.find("\n```") != std::string::npos) {
-      throw bad_input("{}: not valid YAML: remove the ``` lines, which are Markdown", file.string());
+    if (failure.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {  // which is marked at the file's end
+      throw yaml_syntax_error(file, text, builder.last_line(), "a quote in or just below this line is never closed");
     }
-    const bool has_tabs = contents.find("\n\t") != std::string::npos;
-    throw bad_input("{}:{}: not valid YAML: {}{}", file.string(), failure.mark.line + 1, failure.msg,
-                    has_tabs ? ". Indent with spaces, not tabs" : "");
+    throw yaml_syntax_error(file, text, failure.mark.line + 1, failure.msg);
   }
+  if (builder.root().kind() == YamlNode::Kind::empty) throw builder.root().error("the file has no settings");
   return builder.root();
-}
-
-YamlNode read_settings(const Path& file) {
-  YamlNode root = read_yaml(file);
-  if (root.kind() == YamlNode::Kind::empty) throw root.error("the file has no settings");
-  return root;
+} catch (const std::bad_alloc&) {
+  throw bad_input("{}: out of memory while reading it", file.string());
 }
 
 YamlNode::Kind YamlNode::kind() const { return data_->kind; }

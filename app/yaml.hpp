@@ -1,25 +1,16 @@
 // The one place that reads YAML. Scalars stay text, so 007 and 01:30:00 reach their parsers as they were typed.
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "app/options.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 
 namespace gradgauge {
-
-constexpr std::size_t max_yaml_bytes = std::size_t{32} << 20;  // of the file, and of its text with aliases expanded
-constexpr std::size_t max_yaml_values = 2'000'000;             // with aliases expanded
-constexpr std::size_t max_yaml_depth = 32;
-
-// In a key, an underscore and a dash are the same.
-bool same_key(std::string_view first, std::string_view second);
 
 struct YamlEntry;
 
@@ -75,19 +66,7 @@ struct YamlEntry {
   YamlNode value;
 };
 
-// Reads a file of one document. A repeated key is an error.
+// Reads a file of one document. A repeated key is an error. So is an empty file, which is no wish for the defaults.
 YamlNode read_yaml(const Path& file);
-
-// The same where every key is optional. An empty file is a mistake, and not a wish for the defaults.
-YamlNode read_settings(const Path& file);
-
-// A path as written in `file`, made absolute: `~/` is the home folder, and other relative paths start at the file's.
-Path path_written_in(const Path& file, const std::string& written);
-
-// Sets one option from a scalar or a list, with paths made absolute as above. Returns the texts that it was given.
-std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable& options);
-
-// The same for every entry of a map whose keys are options' names.
-void apply_options(const YamlNode& map, const OptionTable& options);
 
 }  // namespace gradgauge

@@ -1,26 +1,8 @@
+#include "app/yaml_options.hpp"
+
 #include <cstdlib>
 
-#include "app/yaml.hpp"
-
 namespace gradgauge {
-namespace {
-
-bool names_yaml_file(const std::string& text) { return text.ends_with(".yaml") || text.ends_with(".yml"); }
-
-// "vgg16, mine.yaml" is two items, of which the second is a path.
-void append_list_items(const YamlNode& node, std::vector<std::string>& texts) {
-  std::vector<std::string> items;
-  OptionTable splitter;
-  splitter.add("item", items, as_text(""), "");
-  node.parse([&](const std::string& text) { splitter.set("item", {text}); });
-  for (std::string& item : items) {
-    if (names_yaml_file(item)) item = path_written_in(node.file(), item).string();
-    if (item.find(',') != std::string::npos) throw node.error("a path in a list cannot hold a comma: " + item);
-    texts.push_back(std::move(item));
-  }
-}
-
-}  // namespace
 
 Path path_written_in(const Path& file, const std::string& written) {
   const char* home = std::getenv("HOME");
@@ -28,16 +10,28 @@ Path path_written_in(const Path& file, const std::string& written) {
   return std::filesystem::absolute(file).parent_path() / written;
 }
 
+const Option& option_for(const YamlNode& key, const OptionTable& options,
+                         std::span<const std::string_view> other_keys) {
+  std::vector<std::string_view> known(other_keys.begin(), other_keys.end());
+  for (const Option& option : options.all()) {
+    if (option.is_positional()) continue;
+    if (same_key(option.name, key.text())) return option;
+    known.emplace_back(option.name);
+  }
+  throw key.error(fmt::format("unknown key '{:.60}'.{}", key.text(), suggestion(key.text(), known)));
+}
+
 std::vector<std::string> apply_option(const YamlEntry& entry, const OptionTable& options) {
-  const Option& option = *entry.key.parse([&](std::string_view name) { return &options.find(name); });
-  const bool is_path = option.placeholder.starts_with("DIR") || option.placeholder.starts_with("FILE");
+  const Option& option = option_for(entry.key, options);
+  const bool is_list = option.kind == Option::Kind::list;
   std::vector<std::string> texts;
   for (const YamlNode& item : entry.value.items()) {
-    if (option.kind == Option::Kind::list) {
-      append_list_items(item, texts);
-    } else {
-      const bool names_file = is_path ? !item.text().empty() : item.text().ends_with(".h5");
-      texts.push_back(names_file ? path_written_in(item.file(), item.text()).string() : item.text());
+    // In "vgg16, mine.yaml" only the second is a path.
+    for (std::string text : is_list ? item.parse(split_at_commas) : std::vector{item.text()}) {
+      if (option.is_path != nullptr && option.is_path(text)) text = path_written_in(item.file(), text).string();
+      if (is_list && text.find(',') != std::string::npos)
+        throw item.error("a path in a list cannot hold a comma: " + text);
+      texts.push_back(std::move(text));
     }
   }
   entry.key.blame([&] { options.set(option.name, texts); });

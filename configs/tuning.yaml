@@ -10,6 +10,6 @@ cases:
     bench: allreduce
     tensors: resnet50-imagenet
     backward-time: 120ms
-    algorithm: [library, auto, ring] # on GPUs, leave ring out or add `transport: mpi-staged`
+    algorithm: [library, auto, ring] # on GPUs, ring runs only with `transport: mpi-staged`
     threshold: [1MiB, 4MiB, 12MiB, 25MiB, 64MiB, 128MiB]
     compression: [none, f16]

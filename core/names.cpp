@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "core/error.hpp"
@@ -32,6 +33,7 @@ std::string suggestion(std::string_view text, std::span<const std::string_view> 
   std::size_t fewest = std::max<std::size_t>(2, text.size() / 3) + 1;
   std::string_view nearest;
   for (const std::string_view name : names) {
+    if (text.size() >= name.size() + fewest) continue;  // it may be megabytes
     const std::size_t edits = edits_between(text, name);
     if (edits < fewest) {
       fewest = edits;
@@ -44,7 +46,8 @@ std::string suggestion(std::string_view text, std::span<const std::string_view> 
 std::size_t index_of_name(std::string_view text, std::span<const std::string_view> names, std::string_view what) {
   const auto found = std::find(names.begin(), names.end(), text);
   if (found == names.end()) {
-    throw bad_input("unknown {} '{}': choose from {}.{}", what, text, fmt::join(names, ", "), suggestion(text, names));
+    throw bad_input("unknown {} '{:.200}': choose from {}.{}", what, text, fmt::join(names, ", "),
+                    suggestion(text, names));
   }
   return static_cast<std::size_t>(found - names.begin());
 }

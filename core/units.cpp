@@ -17,10 +17,11 @@ constexpr std::array<std::string_view, 5> byte_units{"B", "KiB", "MiB", "GiB", "
 template <class Number>
 Number parse_number(std::string_view text, Number lowest, Number highest, std::string_view kind) {
   Number value{};
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
   const char* end = text.data() + text.size();
-  const auto [stop, failure] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
+  const auto [stop, failure] = std::from_chars(text.data() + (has_plus ? 1 : 0), end, value);
   if (failure != std::errc{} || stop != end || !(value >= lowest && value <= highest)) {
-    throw bad_input("'{}' is not a {} from {} to {}", text, kind, lowest, highest);
+    throw bad_input("'{:.60}' is not a {} from {} to {}", text, kind, lowest, highest);
   }
   return value;
 }

@@ -8,7 +8,11 @@
 
 namespace gradgauge {
 
-std::string shell_line(const std::vector<std::string>& words);  // each quoted so, with spaces between
+std::string shell_line(const std::vector<std::string>& words);  // each quoted, with spaces between
+
+// The words between spaces, without # comments. Quotes keep spaces inside a word, and a backslash keeps the quote,
+// space or backslash after it. Nothing is expanded.
+std::vector<std::string> split_words(std::string_view text);
 
 struct ShellResult {
   int status = 0;      // 127 when the command was not found; 128 + n for signal n

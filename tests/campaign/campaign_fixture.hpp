@@ -11,6 +11,10 @@ class Campaigns : public ::testing::Test {
     write_file(folder / "c.yaml", text);
     return read_campaign(folder / "c.yaml");
   }
+  std::vector<LaunchJob> launches_of(const std::string& text, const Site& site) const {
+    write_file(folder / "c.yaml", text);
+    return expand(read_campaign(folder / "c.yaml", site), site, Launcher::slurm, {"/out"});
+  }
   ::testing::AssertionResult refused(const std::string& text, std::initializer_list<std::string> parts) const {
     return fails_with([&] { read(text); }, parts);
   }

@@ -1,5 +1,9 @@
 // Campaign files, and `gradgauge run` on this machine or against a stand-in for Slurm.
+#include <set>
+
+#include "app/command_line.hpp"
 #include "app/site_file.hpp"
+#include "slurm/job_script.hpp"
 #include "store/run_file.hpp"
 #include "tests/campaign/campaign_fixture.hpp"
 
@@ -62,19 +66,58 @@ TEST_F(Campaigns, AMistakeIsNamedWithItsLine) {
   EXPECT_TRUE(refused(train + "config: empty.yaml", {"empty.yaml", "no settings"}));
   EXPECT_TRUE(refused("```yaml\ncases: []\n```\n", {"Markdown"}));
   EXPECT_TRUE(refused("cases: []", {"no cases"}));
-  EXPECT_TRUE(refused("", {"'cases' is missing"}));
+  EXPECT_TRUE(refused("", {"c.yaml:1:", "no settings"}));
+  EXPECT_TRUE(refused("nodes: 1", {"'cases' is missing"}));
+  EXPECT_TRUE(refused(train + "sweep: {nodes: [1, 2]}", {"c.yaml:3:", "belongs to the case"}));
+  EXPECT_TRUE(refused(train + "nodes: 1,024", {"c.yaml:3:", "'1,024'"}));
+  EXPECT_TRUE(refused(train + "math: tf32", {"c.yaml:2:", "--device cuda"}));
+  EXPECT_TRUE(fails_with([&] { launches_of("cases: [{train: mnist-replicated}]", {.ranks_per_node = 2}); },
+                         {"c.yaml:1:", "has 2 ranks"}));
 }
 
-TEST_F(Campaigns, AllShippedFilesAreValid) {
-  std::size_t files = 0;
-  for (const auto& campaign : std::filesystem::directory_iterator(source_folder() / "configs")) {
-    if (!campaign.is_regular_file() || campaign.path().extension() != ".yaml") continue;
-    for (const auto& site : std::filesystem::directory_iterator(source_folder() / "configs/sites")) {
-      EXPECT_FALSE(expand(read_campaign(campaign), read_site(site), Launcher::slurm, {"/out"}).empty());
-    }
-    ++files;
+TEST_F(Campaigns, OnlyPathsStartAtTheFilesFolder) {
+  write_file(folder / "mine.json", R"([{"name": "a", "shape": [1]}])");
+  const Campaign campaign =
+      read("cases: [{bench: join, tensors: ./mine.json, benchmark-min-time: 1e-3, benchmark_context: a=b.yaml}]");
+  EXPECT_EQ(campaign.cases.at(0).arguments, (Texts{"bench", "join", "--tensors=" + (folder / "./mine.json").string(),
+                                                   "--benchmark_min_time=1e-3", "--benchmark_context=a=b.yaml"}));
+}
+
+TEST_F(Campaigns, ASitesGpusLeaveOutTheAlgorithmsThatTheyCannotRun) {
+  const auto algorithm = [&](const std::string& keys) {
+    return launches_of("cases: [{bench: join, " + keys + "}]", {.gpus_per_node = 4}).at(0).arguments.at(2);
+  };
+  EXPECT_EQ(algorithm("algorithm: [library, ring, auto]"), "--algorithm=library,auto");
+  EXPECT_TRUE(mentions(read_campaign(folder / "c.yaml", {.gpus_per_node = 4}).warnings.at(0), {"ring is left out"}));
+  EXPECT_EQ(algorithm("algorithm: [auto, ring], transport: mpi-staged"), "--algorithm=auto,ring");
+  EXPECT_EQ(algorithm("algorithm: [auto, ring], device: cpu"), "--algorithm=auto,ring");
+  for (const char* keys : {"algorithm: ring", "algorithm: [auto, ring], device: cuda"}) {
+    EXPECT_TRUE(fails_with([&] { algorithm(keys); }, {"c.yaml:1:", "mpi-staged"}));
   }
-  EXPECT_GE(files, 4U);
+}
+
+TEST_F(Campaigns, AFlagThatIsOffDoesNotKeepAJobFromRequeuing) {
+  const auto launches = launches_of("cases: [{train: wide-deep, snapshots: a, sweep: {benchmark: [no, yes]}}]", {});
+  EXPECT_TRUE(is_resumable(launches.at(0)));
+  EXPECT_FALSE(is_resumable(launches.at(1)));
+}
+
+TEST_F(Campaigns, EveryShippedCampaignGivesCommandsThatTheProgramAcceptsOnEveryShippedSite) {
+  std::set<Texts> commands;
+  for (const auto& site_file : std::filesystem::directory_iterator(source_folder() / "configs/sites")) {
+    const Site site = read_site(site_file);
+    for (const auto& file : std::filesystem::directory_iterator(source_folder() / "configs")) {
+      if (file.path().extension() != ".yaml") continue;
+      for (LaunchJob& launch : expand(read_campaign(file, site), site, Launcher::slurm, {"/out"})) {
+        launch.arguments.back() = "--out=a.h5";
+        commands.insert(launch.arguments);
+      }
+    }
+  }
+  EXPECT_GE(commands.size(), 60U);
+  std::string help;
+  for (const Texts& command : commands)
+    EXPECT_NO_THROW(parse_command_line(command, help)) << ::testing::PrintToString(command);
 }
 
 TEST_F(Campaigns, ADryRunShowsTheCostAndWritesNothing) {
