@@ -10,6 +10,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "
 endif()
 target_compile_options(gradgauge_settings INTERFACE "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:${warnings}>>")
 
+if(GRADGAUGE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 # gradgauge_library(NAME [FOLDERS sub...] [PUBLIC lib...] [PRIVATE lib...])
 # Makes gradgauge::NAME from the .cpp files of the current folder and of the named subfolders.
 function(gradgauge_library name)

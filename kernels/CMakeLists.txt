@@ -1,11 +1,5 @@
 gradgauge_library(kernels FOLDERS cpu
   PUBLIC gradgauge::core PRIVATE BLAS::BLAS hwy::hwy OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
-
-# FindBLAS finds no header, so look beside the library too.
-string(REGEX MATCH "^[^;]*" blas_library "${BLAS_LIBRARIES}")  # empty where the compiler links it unasked
-get_filename_component(blas_folder "${blas_library}" DIRECTORY)
-find_path(CBLAS_INCLUDE_DIR NAMES cblas.h mkl_cblas.h REQUIRED
-  HINTS ${blas_folder}/../include ${blas_folder}/../../include PATH_SUFFIXES openblas blis flexiblas mkl)
 target_include_directories(gradgauge_kernels SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 
 # On x86 this leaves AVX-512, AVX2 and the compiler's baseline.

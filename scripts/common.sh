@@ -9,6 +9,7 @@ build_packages=(
 )
 test_packages=(libgtest-dev hdf5-tools python3 iproute2 hostname dataset-fashion-mnist)
 slurm_packages=(slurm-wlm slurm-wlm-basic-plugins munge)
+environment=$PWD/build-environment
 
 note() { echo "${0##*/}: $*" >&2; }
 
@@ -38,19 +39,17 @@ apt_install_without_daemons() (
   done
 )
 
-# Calls apt only if one of these packages is missing.
+# Most clusters have a sudo, and report those who try it.
+can_use_apt() {
+  command -v apt-get >/dev/null || return
+  ((EUID == 0)) || { command -v sudo >/dev/null && { [[ " $(id -nG) " =~ \ (sudo|admin)\  ]] || sudo -n -l apt-get &>/dev/null; }; }
+}
+
+# Calls apt only if one of these packages is missing. Without apt, 'configure' looks for what the machine has.
 install_missing() {
   local package missing=()
-  if ! command -v apt-get >/dev/null; then
-    note "this is not Debian or Ubuntu, so nothing is installed. Needed, by Debian's names: $*"
-    return 0
-  fi
   for package; do is_installed "$package" || missing+=("$package"); done
-  ((${#missing[@]} > 0)) || return 0
-  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
-    note "without root or sudo, these cannot be installed: ${missing[*]}"
-    return 2
-  fi
+  ((${#missing[@]} > 0)) && can_use_apt || return 0
   note "installing ${missing[*]}"
   # One unreachable source of packages need not stop the others.
   as_root apt-get update -q </dev/null || note "apt-get update failed; trying with the lists at hand"
@@ -65,11 +64,57 @@ install_for_tests() {
   install_for_build "${test_packages[@]}" "${slurm_packages[@]}" "$@"
 }
 
-# configure [CMAKE_OPTION...]: an existing build/ keeps its generator and its other settings.
+# What 'conda activate' does, for whichever tool made the environment.
+enter_environment() {
+  local hook
+  export CONDA_PREFIX=$environment PATH=$environment/bin:$PATH CMAKE_PREFIX_PATH=$environment CC=cc CXX=c++
+  set +u
+  for hook in "$environment"/etc/conda/activate.d/*.sh; do
+    # shellcheck disable=SC1090
+    [[ ! -f $hook ]] || source "$hook"
+  done
+  set -u
+  note "using the libraries and the MPI of $environment. Activate it before you run build/gradgauge yourself"
+}
+
+create_environment() {
+  local tool
+  for tool in "${MAMBA_EXE:-micromamba}" mamba "${CONDA_EXE:-conda}"; do
+    command -v "$tool" >/dev/null || continue
+    note "creating $environment from environment.yml with $tool"
+    "$tool" env create --yes --prefix "$environment" --file environment.yml && return
+    rm -rf "$environment"
+    return 2
+  done
+  note "what is missing is named above. Load modules for it, or put micromamba, mamba or conda on the PATH and it" \
+    "will come from conda-forge. With root, these Debian packages have it all: ${build_packages[*]}"
+  return 2
+}
+
+# A failure leaves no cache behind, so that the next try searches afresh.
+configure_anew() {
+  local tool absent=() generator=()
+  for tool in cmake "${CXX:-c++}"; do command -v "${tool%% *}" >/dev/null || absent+=("$tool"); done
+  if command -v ninja >/dev/null; then generator=(-G Ninja); else command -v make >/dev/null || absent+=("ninja or make"); fi
+  ((${#absent[@]} == 0)) || { note "not on the PATH:$(printf ' [%s]' "${absent[@]}")"; return 2; }
+  # Most of compiling is reading the same headers, which a unity build does once for each target.
+  cmake -S . -B build "${generator[@]}" -DCMAKE_UNITY_BUILD=ON "$@" && return
+  rm -rf build/CMakeCache.txt build/CMakeFiles
+  return 2
+}
+
+# configure [CMAKE_OPTION...]: an existing build/ keeps its other settings. A new one takes what the machine and its
+# loaded modules have, and only if that is not enough an environment from conda-forge.
 configure() {
-  local generator=()
-  [[ -f build/CMakeCache.txt ]] || generator=(-G Ninja)
-  cmake -S . -B build "${generator[@]}" "$@"
+  if [[ -f build/CMakeCache.txt ]]; then
+    if grep -qF "=$environment/" build/CMakeCache.txt; then enter_environment; fi
+    cmake -S . -B build "$@"
+  elif ! configure_anew "$@"; then
+    can_use_apt && return 2
+    [[ -d $environment ]] || create_environment
+    enter_environment
+    configure_anew "$@"
+  fi
 }
 
 # A login node has many cores and many users.

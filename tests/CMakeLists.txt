@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Tests spend their time in the product's code, so their own is built for a quick compile.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 

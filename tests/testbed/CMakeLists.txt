@@ -23,7 +23,7 @@ foreach(suite Campaign Scripts Launch Layouts Service Faults)
   string(TOLOWER testbed.${suite} name)
   add_test(NAME ${name} COMMAND sh -c ${with_second_try} $<TARGET_FILE:testbed_test> --gtest_filter=${suite}.* ${testbed})
   set_tests_properties(${name} PROPERTIES
-    FIXTURES_REQUIRED testbed RESOURCE_LOCK testbed SKIP_REGULAR_EXPRESSION "namespaces are not allowed here")
+    FIXTURES_REQUIRED testbed RESOURCE_LOCK testbed SKIP_REGULAR_EXPRESSION "testbed: cannot run here")
   list(APPEND tests ${name})
 endforeach()
 set_tests_properties(${tests} PROPERTIES
