@@ -2,6 +2,9 @@ gradgauge_test(threaded_parts SOURCES threaded_parts_test.cpp LINKS gradgauge::d
 
 # The same, and the engine's contract on three threads, under ThreadSanitizer. Only the code that threads share is
 # compiled again, and its objects take the place of those in the libraries. No MPI or OpenMP thread ever starts.
+if(GRADGAUGE_SANITIZE)  # the two exclude each other
+  return()
+endif()
 include(CheckCXXSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
 check_cxx_source_compiles("int main() {}" GRADGAUGE_HAS_TSAN)
