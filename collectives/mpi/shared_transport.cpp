@@ -12,6 +12,7 @@
 #include "collectives/mpi/mpi_group.hpp"
 #include "collectives/mpi/ring.hpp"
 #include "collectives/mpi/shared_window.hpp"
+#include "collectives/slices.hpp"
 #include "core/error.hpp"
 #include "kernels/cpu/host_sum.hpp"
 
@@ -71,12 +72,7 @@ class SharedTransport final : public Transport {
   Elements take_slice(Elements values) {
     // A further slice is worth a cache line's trip within a node, and a message between nodes.
     const std::size_t least_bytes = placement_.nodes == 1 ? 1024 : std::size_t{16} << 10;
-    const std::size_t slices = std::clamp<std::size_t>(values.bytes() / least_bytes, 1, group_.lanes());
-    const std::size_t per_line = 64 / size_of(values.type);
-    const std::size_t length = (values.count + slices * per_line - 1) / (slices * per_line) * per_line;
-    const std::size_t first = std::min(values.count, placement_.local_rank * length);
-    const Elements slice = values.slice(first, std::min(length, values.count - first));
-
+    const Elements slice = slice_of(values, placement_.local_rank, group_.lanes(), least_bytes);
     for (const SharedWindow& window : windows_) {
       std::byte* own = window.block(placement_.local_rank);
       if (std::less{}(values.data, own) || std::less{}(own + window.bytes(), values.data + values.bytes())) continue;

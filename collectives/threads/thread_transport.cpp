@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "collectives/slices.hpp"
 #include "collectives/threads/meeting.hpp"
 #include "kernels/cpu/host_sum.hpp"
 
@@ -69,12 +70,7 @@ class ThreadTransport final : public Transport {
   // Runs `pass` with copies_ at this replica's slice of every replica's `values`, which lie in host memory.
   template <class Pass>
   void on_own_slice(Elements values, Pass pass) {
-    const std::size_t slices = std::clamp<std::size_t>(values.bytes() / least_slice_bytes, 1, copies_.size());
-    const std::size_t per_line = line_bytes / size_of(values.type);
-    const std::size_t length = (values.count + slices * per_line - 1) / (slices * per_line) * per_line;
-    const std::size_t first = std::min(values.count, replica_ * length);
-    const Elements slice = values.slice(first, std::min(length, values.count - first));
-
+    const Elements slice = slice_of(values, replica_, copies_.size(), least_slice_bytes);
     const std::span<std::byte* const> starts = meeting_.lend(replica_, values.data);
     for (std::size_t i = 0; i < copies_.size(); ++i) copies_[i] = starts[i] + (slice.data - values.data);
     if (slice.count > 0) pass(slice);

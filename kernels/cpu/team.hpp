@@ -13,6 +13,8 @@ namespace gradgauge {
 
 constexpr std::size_t line_floats = 16;  // a cache line, which threads should not share
 
+inline std::size_t rounded_up(std::size_t count, std::size_t unit) { return (count + unit - 1) / unit * unit; }
+
 struct Range {
   std::size_t first = 0;
   std::size_t size = 0;
