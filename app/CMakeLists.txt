@@ -9,7 +9,7 @@ target_compile_definitions(gradgauge_app PRIVATE
 set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_custom_target(gradgauge_version BYPRODUCTS ${version_source}
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${version_source}
-          -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake VERBATIM)
+          "-DLIBRARIES=${GRADGAUGE_SMALL_LIBRARIES}" -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake VERBATIM)
 add_dependencies(gradgauge_app gradgauge_version)
 target_sources(gradgauge_app PRIVATE ${version_source})
 set_source_files_properties(${version_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # changes with each commit

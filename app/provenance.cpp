@@ -101,9 +101,9 @@ std::vector<std::string> marks_of_site() {
 }  // namespace
 
 std::string version_text() {
-  return fmt::format("gradgauge {} (commit {})\n{}, {}, {}\n{}, {}", release_number(), source_commit(),
+  return fmt::format("gradgauge {} (commit {})\n{}, {}, {}\n{}, {}\n{}, {}", release_number(), source_commit(),
                      mpi_library_version(), h5::library_version(), make_cpu_device(1)->info().libraries, cuda_build(),
-                     nccl::library_version());
+                     nccl::library_version(), COMPILER, compiled_with());
 }
 
 std::string gpu_name(const DeviceInfo& info) { return info.is_host ? "" : info.model + " " + info.uuid; }

@@ -4,6 +4,7 @@
 namespace gradgauge {
 
 const char* release_number();
-const char* source_commit();  // with "-dirty" after uncommitted changes; "unknown" outside git
+const char* source_commit();  // with "-dirty" after uncommitted changes; "unknown" outside git and its archives
+const char* compiled_with();  // the small libraries and their versions
 
 }  // namespace gradgauge

@@ -20,12 +20,13 @@ function(gradgauge_build_along package archive sha256 settings)
 endfunction()
 
 # gradgauge_find_or_fetch(PACKAGE [LEAST version] TARGET name REPOSITORY owner/name TAG tag SHA256 sum [WITH A=B...])
-# TARGET is the library's name in its own build.
+# TARGET is the library's name in its own build. Sets PACKAGE_RELEASE to the version that is used.
 function(gradgauge_find_or_fetch package)
   cmake_parse_arguments(ARG "" "LEAST;TARGET;REPOSITORY;TAG;SHA256" "WITH" ${ARGN})
   find_package(${package} ${ARG_LEAST} CONFIG QUIET)
   if(${package}_FOUND)
     message(STATUS "Found ${package} ${${package}_VERSION}: ${${package}_DIR}")
+    set(${package}_RELEASE ${${package}_VERSION} PARENT_SCOPE)
     return()
   endif()
   set(url https://github.com/${ARG_REPOSITORY}/archive/refs/tags/${ARG_TAG}.tar.gz)
@@ -43,6 +44,8 @@ function(gradgauge_find_or_fetch package)
     file(RENAME ${archive}.part ${archive})
   endif()
   message(STATUS "Building ${package} ${ARG_TAG} along")
+  string(REGEX REPLACE "^v" "" release ${ARG_TAG})
+  set(${package}_RELEASE ${release} PARENT_SCOPE)
   gradgauge_build_along(${package} ${archive} ${ARG_SHA256} "${ARG_WITH}")
   # Its headers' warnings are not ours.
   set_property(TARGET ${ARG_TARGET} APPEND PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES
@@ -70,6 +73,8 @@ if(GRADGAUGE_TESTS)
     SHA256 78c676fc63881529bf97bf9d45948d905a66833fbfa5318ea2cd7478cb98f399 WITH BUILD_GMOCK=OFF INSTALL_GTEST=OFF)
 endif()
 gradgauge_stop_if_missing("Install these libraries, or save the archives under those names in ${GRADGAUGE_ARCHIVES}.")
+string(JOIN ", " GRADGAUGE_SMALL_LIBRARIES "Google Benchmark ${benchmark_RELEASE}" "yaml-cpp ${yaml-cpp_RELEASE}"
+  "CLI11 ${CLI11_RELEASE}" "fmt ${fmt_RELEASE}" "nlohmann-json ${nlohmann_json_RELEASE}")
 
 if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)  # its own build has no namespace
