@@ -3,6 +3,7 @@
 name: gradgauge
 channels: [conda-forge, nodefaults]
 dependencies:
+  - binutils
   - c-compiler
   - cxx-compiler
   - cmake >=3.22

@@ -1,5 +1,5 @@
 // A comparison as text, as JSON and as JUnit XML.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

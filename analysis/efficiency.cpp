@@ -1,6 +1,6 @@
 #include "analysis/efficiency.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/wording.hpp"
 

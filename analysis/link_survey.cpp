@@ -2,7 +2,7 @@
 // fast with somebody else.
 #include "analysis/link_survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 // gnuplot only guesses the width of text, and would let a long legend cover the data.
 #include "analysis/plot_script.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

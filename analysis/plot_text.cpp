@@ -1,6 +1,6 @@
 #include "analysis/plot_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

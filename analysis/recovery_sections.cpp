@@ -1,5 +1,5 @@
 // The story of each run that committed or was interrupted.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

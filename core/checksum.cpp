@@ -1,6 +1,6 @@
 #include "core/checksum.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

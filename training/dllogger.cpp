@@ -55,7 +55,8 @@ void DlLogger::write(const std::string& step_text, const std::string& values_tex
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
   const auto [seconds, micros] =
       std::lldiv(std::chrono::duration_cast<std::chrono::microseconds>(since_1970).count(), 1'000'000);
-  const std::string datetime = fmt::format("{:%Y-%m-%d %H:%M:%S}.{:06}", fmt::localtime(seconds), micros);
+  const std::time_t whole_seconds = seconds;
+  const std::string datetime = fmt::format("{:%Y-%m-%d %H:%M:%S}.{:06}", *std::localtime(&whole_seconds), micros);
   file_ << fmt::format(
                R"(DLLL {{"timestamp": "{}.{:06}", "datetime": "{}", "elapsedtime": "{:.6f}", "type": "LOG", {}}})",
                seconds, micros, datetime, now() - began_, json_members)

@@ -1,6 +1,6 @@
 #include "training/step_journal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

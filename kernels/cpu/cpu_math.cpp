@@ -40,7 +40,7 @@ class TableScratch {
   }
 
  private:
-  static std::size_t padded(Table shape) { return (shape.channels + line_floats - 1) / line_floats * line_floats; }
+  static std::size_t padded(Table shape) { return rounded_up(shape.channels, line_floats); }
 
   std::size_t stride_;
   float* scratch_;

@@ -1,6 +1,6 @@
 #include "tests/analysis/made_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

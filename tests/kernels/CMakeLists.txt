@@ -2,13 +2,14 @@ add_library(threaded_test_device STATIC threaded_test_device.cpp)
 target_link_libraries(threaded_test_device PUBLIC gradgauge::kernels)
 
 # add_narrow_device(NAME TARGETS TEXT): without those Highway targets, and so without that text in its libraries.
+# A better target has a lower bit.
 function(add_narrow_device name targets text)
   add_library(${name}_test_device STATIC narrow_test_device.cpp)
   target_link_libraries(${name}_test_device PUBLIC gradgauge::kernels hwy::hwy)
   target_compile_definitions(${name}_test_device PRIVATE "DISABLED_TARGETS=(${targets})" "ABSENT_TEXT=\"${text}\"")
 endfunction()
-add_narrow_device(avx2 HWY_AVX3 AVX3)
-add_narrow_device(blas HWY_AVX3+HWY_AVX2 gradgauge)
+add_narrow_device(avx2 HWY_AVX2-1 AVX3)
+add_narrow_device(blas 2*HWY_AVX2-1 gradgauge)
 
 # Built once, and linked with each device.
 add_library(math_tests OBJECT math_fixture.cpp convolution_test.cpp math_test.cpp click_math_test.cpp)

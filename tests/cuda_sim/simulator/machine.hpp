@@ -1,7 +1,7 @@
 // The simulated node: its settings, its counters and its one lock. These are process-wide, as the CUDA runtime is.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <mutex>
