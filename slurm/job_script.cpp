@@ -103,8 +103,19 @@ Texts data_srun_words(const DataNodes& data, const Site& site) {
 }
 
 constexpr std::string_view requeue_functions =
-#include "requeue_functions.inc"
+#include "slurm/requeue.sh.inc"
     ;
+constexpr std::string_view two_parts_functions =
+#include "slurm/two_parts.sh.inc"
+    ;
+
+std::string in_two_parts(const LaunchJob& launch, const Site& site, const std::string& program) {
+  const auto part = [&](const Texts& words) {
+    return fmt::format("{} \\\n  \"${{noting_status[@]}}\" {}", command_text(words), program);
+  };
+  return fmt::format("{}\nrun_until_tasks_end {} \\\n  {}\n", two_parts_functions.substr(1),
+                     part(srun_words(launch, site)), part(data_srun_words(launch.data, site)));
+}
 
 std::string resumably(const std::string& command) {
   return fmt::format(R"sh({}
@@ -179,12 +190,9 @@ std::string launch_script(const LaunchJob& launch, const Site& site, Launcher la
                                      std::int64_t{launch.data.workers} * launch.data.cpus_per_worker);
   Texts program{site.program.string()};
   program.insert(program.end(), launch.arguments.begin(), launch.arguments.end());
-  std::string command = fmt::format(
+  if (on_slurm && launch.data.workers > 0) return text + in_two_parts(launch, site, command_text(program));
+  const std::string command = fmt::format(
       "{} \\\n  {}", command_text(on_slurm ? srun_words(launch, site) : mpirun_words(launch)), command_text(program));
-  if (on_slurm && launch.data.workers > 0) {
-    command +=
-        fmt::format(" \\\n  {} \\\n  {}", command_text(data_srun_words(launch.data, site)), command_text(program));
-  }
   return text + (on_slurm && is_resumable(launch) ? resumably(command) : "\n" + command + "\n");
 }
 

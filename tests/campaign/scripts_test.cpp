@@ -44,6 +44,23 @@ TEST_F(JobScripts, ThePlainOnesPassArgumentsOnAsText) {
                        {"[elastic][--mpi][a b][--][train][resnet50][--threads=2][--snapshots][s][--out]"}));
 }
 
+TEST_F(JobScripts, AnSrunOfTwoPartsThatOutlivesItsTasksIsEnded) {
+  stand_in("gradgauge", R"(printf '[%s]' "$@"; exit $CODE)");
+  stand_in("srun", R"(while [[ $1 == -* ]]; do shift; done
+                      for word; do [[ $word == : ]] && break; first+=("$word"); done
+                      "${first[@]}"; [[ $STAYS ]] && exec sleep 100; exit 9)");
+  create_directory(home / "logs");
+  const LaunchJob launch{.name = "a", .seconds = 600, .arguments = {"train", awkward}, .data = {1, 1, 1, 1}};
+  write_file(home / "generated", launch_script(launch, {.program = "gradgauge"}, Launcher::slurm, {home}));
+  for (const int code : {0, 3}) {
+    const Outcome outcome = in_job(fmt::format("CODE={} STAYS=1 GRADGAUGE_SRUN_GRACE=1 bash generated", code));
+    EXPECT_EQ(outcome.status, code);
+    EXPECT_TRUE(mentions(outcome.out, {fmt::format("[train][{}]", awkward), "srun outlived its tasks"}));
+  }
+  EXPECT_EQ(in_job("CODE=0 bash generated").status, 9);
+  EXPECT_TRUE(is_empty(home / "logs"));
+}
+
 TEST_F(JobScripts, AWarnedTrainingRequeuesItselfUntilItsLimit) {
   stand_in("gradgauge", R"([[ $1 == report ]] && exit; echo "$*"; trap 'echo saved; exit $CODE' USR1
                            sleep 0.1; kill -USR1 $PPID; while sleep 0.02; do :; done)");
