@@ -218,6 +218,7 @@ class BenchCommand final : public LaunchedCommand {
   }
 
   void time_pipeline(Group& world, Device& device) {
+    use_all_cpus_of_process();
     if (service_.workers == 0) return time_cases(world, device, local_cases(world));
     ServiceSettings settings = service_;
     settings.images.threads = data_threads();

@@ -7,9 +7,11 @@
 
 #include "benchmarks/plain_filters.hpp"
 #include "core/error.hpp"
+#include "core/units.hpp"
 #include "data/prefetcher.hpp"
 #include "data/service_client.hpp"
 #include "data/service_worker.hpp"
+#include "kernels/cpu/openmp_places.hpp"
 
 namespace gradgauge {
 namespace {
@@ -260,6 +262,14 @@ CaseSpec local_case(const ServiceSettings& settings) {
 }
 
 }  // namespace
+
+void use_all_cpus_of_process() {
+  const std::optional<std::string> list = openmp_bound_cpus();
+  if (!list) return;
+  cpu_set_t cpus{};
+  for (const int cpu : cpus_in(*list)) CPU_SET(cpu, &cpus);
+  sched_setaffinity(0, sizeof cpus, &cpus);  // if it fails, least_cpus_per_rank tells
+}
 
 int least_cpus_per_rank(Group& group) {
   cpu_set_t cpus{};

@@ -8,6 +8,10 @@
 
 namespace gradgauge {
 
+// OMP_PROC_BIND ties the main thread to one place, and every thread that it starts inherits that. This gives it all the
+// CPUs of the process again. The pipeline's threads are not OpenMP's, so call it before the rest.
+void use_all_cpus_of_process();
+
 // The fewest CPUs that any rank has to itself, and at least 1. Collective.
 int least_cpus_per_rank(Group& group);
 

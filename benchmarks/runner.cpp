@@ -4,9 +4,12 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <exception>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "core/error.hpp"
@@ -15,6 +18,23 @@ namespace gradgauge {
 namespace {
 
 using benchmark::BenchmarkReporter;
+
+// Google Benchmark writes any bytes to the terminal, and into its JSON. Those that do not belong there become U+FFFD.
+std::string fit_for_tables(std::string text) {
+  constexpr char never_in_utf8 = '\xFF';
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto code = static_cast<unsigned char>(text[at]);
+    const bool is_high_control = at > 0 && text[at - 1] == '\xC2' && code < 0xA0;
+    if (code < 0x20 || code == 0x7F || is_high_control) text[at] = never_in_utf8;
+  }
+  using Json = nlohmann::json;
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+}
+
+// The label has a cell of its own in a CSV table, which a spreadsheet must not take for a formula.
+std::string label_for_tables(const std::string& label) {
+  return (label.find_first_of("=+-@") == 0 ? "'" : "") + fit_for_tables(label);
+}
 
 std::unique_ptr<BenchmarkReporter> make_table(TableFormat format, bool color, bool tabular) {
   using Console = benchmark::ConsoleReporter;
@@ -62,6 +82,8 @@ void set_flags(const RunnerOptions& options, const std::optional<Path>& out) {
   std::vector<std::string> flags{
       fmt::format("--benchmark_min_time={}", NO_MIN_TIME),
       "--benchmark_enable_random_interleaving=false",
+      "--benchmark_min_warmup_time=0",  // a version that lacks this flag or the next passes over it
+      "--benchmark_dry_run=false",
       "--benchmark_filter=" + options.filter,
       "--benchmark_out=" + out.value_or("").string(),
       fmt::format("--benchmark_out_format={}", name_of(options.out_format)),
@@ -84,7 +106,7 @@ class Runner {
   void add(const CaseSpec& spec) {
     constexpr std::array units{benchmark::kNanosecond, benchmark::kMicrosecond, benchmark::kMillisecond,
                                benchmark::kSecond};
-    benchmark::RegisterBenchmark(spec.record.name.c_str(),
+    benchmark::RegisterBenchmark(fit_for_tables(spec.record.name).c_str(),
                                  [this, &spec](benchmark::State& state) { guarded(spec, state); })
         ->UseManualTime()
         ->Unit(units.at(static_cast<std::size_t>(options_.unit)));
@@ -132,7 +154,7 @@ class Runner {
       const TableRow row = handle_(std::move(measured));
       if (wrong > 0) throw wrong_case(group_, trial, wrong);
       state.SetIterationTime(row.mean_seconds * static_cast<double>(iterations));
-      state.SetLabel(row.label);
+      state.SetLabel(label_for_tables(row.label));
       for (const auto& [name, value] : row.counters) state.counters[name] = value;
     }
   }
@@ -157,7 +179,8 @@ void run_cases(Group& group, Device& device, const std::vector<CaseSpec>& cases,
   });
   Runner runner(group, device, options, handle);
   for (const CaseSpec& spec : cases) runner.add(spec);
-  for (const auto& [key, value] : options.context) benchmark::AddCustomContext(key, value);
+  for (const auto& [key, value] : options.context)
+    benchmark::AddCustomContext(fit_for_tables(key), fit_for_tables(value));
   if (writes) {
     replace_file(*options.out, [&](const Path& beside) { runner.run(beside); });
   } else {

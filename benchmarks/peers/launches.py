@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -47,7 +48,7 @@ class Launch(NamedTuple):
             errors.seek(0)
             rows = [json.loads(line) for line in out if line.startswith("{")]
             if process.returncode != 0 or not rows:
-                sys.exit(f"{' '.join(command)} gave no result, and ended with {process.returncode}:\n{errors.read()}")
+                sys.exit(f"{shlex.join(command)} gave no result, and ended with {process.returncode}:\n{errors.read()}")
         return Outcome(rows, usage.ru_maxrss * 1024)
 
 

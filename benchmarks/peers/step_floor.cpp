@@ -8,6 +8,7 @@
 
 #include "core/clock.hpp"
 #include "core/error.hpp"
+#include "core/units.hpp"
 #include "models/optimizers.hpp"
 #include "models/wide_deep.hpp"
 
@@ -80,7 +81,7 @@ void print_floor(const std::string& workload, int batch) {
 
 int main(int count, char** arguments) try {
   if (count != 3) throw gradgauge::bad_input("usage: step_floor WORKLOAD BATCH");
-  gradgauge::print_floor(arguments[1], std::stoi(arguments[2]));
+  gradgauge::print_floor(arguments[1], static_cast<int>(gradgauge::parse_integer(arguments[2], 1, 1 << 20)));
 } catch (const std::exception& error) {
   fmt::print(stderr, "step_floor: {}\n", error.what());
   return 2;

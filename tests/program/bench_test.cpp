@@ -50,6 +50,21 @@ TEST_F(Bench, GoogleBenchmarksFlagsWorkUnderMpi) {
   expect_refusal(run(2, "bench allreduce --benchmark_enable_random_interleaving=true"), {"another order"});
 }
 
+TEST_F(Bench, GoogleBenchmarksTablesHoldAnyName) {
+  const std::string name = "é\"\x1b\xff";
+  write_file(folder / (name + ".yaml"), "- {name: w, shape: 4}");
+  const Outcome outcome =
+      shell(fmt::format("GRADGAUGE_MARKS=={0} {1} bench allreduce --tensors {0}.yaml --benchmark_context={0}={0} "
+                        "--benchmark_format=json{2}",
+                        shell_word(name), program(), brief),
+            folder.path());
+  const auto report = nlohmann::json::parse(outcome.out);
+  const std::string shown = "é\"\uFFFD\uFFFD";
+  EXPECT_EQ(report["context"][shown], shown);
+  EXPECT_TRUE(mentions(report["benchmarks"][0]["name"], {"allreduce/" + shown + "/"}));
+  EXPECT_EQ(report["benchmarks"][0]["label"], "'=" + shown);
+}
+
 TEST_F(Bench, OneCorruptedElementEndsTheRunWithNoFigure) {
   for (const std::string operation : {"allreduce", "broadcast"}) {
     const Outcome outcome =
@@ -100,7 +115,7 @@ TEST_F(Launch, BadUsageGetsOneMessage) {
   expect_refusal(run(0, "bnech allreduce"), {"Did you mean 'bench'?"});
   expect_refusal(run(0, "bench allreduce --threshold 64MB"), {"threshold", "64MiB"});
   expect_refusal(run(2, "bench broadcast --root 2 --out a.h5"), {"no rank 2"});
-  expect_refusal(run(2, "bench allreduce --tensors 1000x1T --out a.h5"), {"not enough memory"});
+  expect_refusal(run(2, "bench allreduce --tensors 16x1T --out a.h5"), {"not enough memory"});
   expect_refusal(run(1, fmt::format("{} : -n 1 {} {} --algorithm ring", one_size, program(), one_size)),
                  {"algorithm is auto on rank 0 but ring on rank 1"});
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
@@ -145,6 +160,17 @@ TEST_F(Launch, BindingOpenMpThreadsLeavesTheRecordedCpusAsTheyAre) {
     return read_run(folder / file).generations.at(0).ranks.at(0).affinity;
   };
   EXPECT_EQ(recorded_cpus("true"), recorded_cpus("false"));
+}
+
+TEST_F(Launch, BindingOpenMpThreadsLeavesThePipelineItsCpus) {
+  const auto cases = [&](const std::string& binding) {
+    return shell(fmt::format("OMP_PROC_BIND={} {} bench pipeline --benchmark_list_tests", binding, program()),
+                 folder.path())
+        .out;
+  };
+  const std::string unbound = cases("false");
+  EXPECT_TRUE(mentions(unbound, {"pipeline/local/data-threads:1"}));
+  EXPECT_EQ(cases("true"), unbound);
 }
 
 TEST_F(Launch, MoreThreadsThanCpusAreWarnedOfAndRecorded) {
