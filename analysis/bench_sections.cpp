@@ -180,7 +180,6 @@ void report_benchmarks(const Study& study, Section& summary, std::vector<Section
       section.note(
           "join is the bare latency of all ranks joining; join/step is one step while some ranks have joined; "
           "join/drain is the time until ranks with uneven inputs have all finished.");
-
     } else {
       const bool by_size = first.subject == "size";
       section.title += by_size ? " by size" : " of " + first.subject;

@@ -132,7 +132,7 @@ std::vector<std::string> comparison_warnings(const std::vector<Launch>& base, co
   for (const std::vector<Launch>* side : {&base, &fresh}) {
     for (const Launch& launch : *side) {
       if (launch.completed) continue;
-      warnings.push_back(joined({launch.file + " did not complete", launch.failure}, ": "));
+      warnings.push_back(with_full_stop(joined({launch.file + " did not complete", launch.failure}, ": ")));
     }
   }
   return warnings;

@@ -65,5 +65,6 @@ std::vector<SetupChange> setup_changes(const std::vector<Launch>& base, const st
 std::string comparison_text(const Comparison& comparison);
 std::string comparison_json(const Comparison& comparison);
 std::string comparison_junit(const Comparison& comparison);
+std::string refusal_junit(const std::string& message);  // one test, which ended in this error
 
 }  // namespace gradgauge

@@ -2,10 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "analysis/comparison.hpp"
+#include "analysis/json_values.hpp"
 #include "analysis/render.hpp"
 #include "analysis/wording.hpp"
 
@@ -118,32 +117,18 @@ ReportTable table_of_compared_cases(const Comparison& comparison) {
   return table;
 }
 
-// XML 1.0 has no way to write most control characters, nor U+FFFE and U+FFFF.
-std::string xml_safe(const std::string& text) {
-  std::string safe = printable(text);
-  for (const auto& [from, to] : {std::pair("&", "&amp;"),
-                                 {"<", "&lt;"},
-                                 {">", "&gt;"},
-                                 {"\"", "&quot;"},
-                                 {"\xEF\xBF\xBE", "\uFFFD"},
-                                 {"\xEF\xBF\xBF", "\uFFFD"}}) {
-    safe = replace_all(std::move(safe), from, to);
-  }
-  return safe;
-}
-
-nlohmann::ordered_json json_of_compared_case(const ComparedCase& compared) {
-  nlohmann::ordered_json object{{"case", compared.case_name},
-                                {"name", compared.name},
-                                {"settings", compared.settings},
-                                {"ranks", compared.layout.ranks},
-                                {"nodes", compared.layout.nodes},
-                                {"verdict", name_of(compared.verdict)},
-                                {"fails", compared.fails},
-                                {"reason", compared.reason},
-                                {"marks", compared.marks},
-                                {"base_launches", compared.base_launches},
-                                {"new_launches", compared.new_launches}};
+Json json_of_compared_case(const ComparedCase& compared) {
+  Json object{{"case", compared.case_name},
+              {"name", compared.name},
+              {"settings", compared.settings},
+              {"ranks", compared.layout.ranks},
+              {"nodes", compared.layout.nodes},
+              {"verdict", name_of(compared.verdict)},
+              {"fails", compared.fails},
+              {"reason", compared.reason},
+              {"marks", compared.marks},
+              {"base_launches", compared.base_launches},
+              {"new_launches", compared.new_launches}};
   for (const char* field : {"base_ms", "new_ms", "ratio", "interval", "spread", "launches_needed"})
     object[field] = nullptr;
   if (compared.ratio) {
@@ -155,6 +140,15 @@ nlohmann::ordered_json json_of_compared_case(const ComparedCase& compared) {
   if (compared.interval) object["interval"] = *compared.interval;
   if (compared.launches_needed) object["launches_needed"] = *compared.launches_needed;
   return object;
+}
+
+std::string junit_document(const std::string& body, std::size_t tests, std::size_t failures, std::size_t errors,
+                           std::size_t skipped) {
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"gradgauge compare\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" time=\"0\">\n"
+      "{}  </testsuite>\n</testsuites>\n",
+      tests, failures, errors, skipped, body);
 }
 
 }  // namespace
@@ -187,35 +181,35 @@ std::string comparison_text(const Comparison& comparison) {
 }
 
 std::string comparison_json(const Comparison& comparison) {
-  nlohmann::ordered_json root{{"format", "gradgauge-comparison"},
-                              {"format_version", 1},
-                              {"fails", comparison.fails()},
-                              {"summary", comparison_headline(comparison)},
-                              {"tolerance", comparison.rules.tolerance},
-                              {"confidence", comparison.rules.confidence},
-                              {"base_launches", comparison.base_launches},
-                              {"new_launches", comparison.new_launches},
-                              {"warnings", comparison.warnings}};
-  for (const char* list : {"changes", "cases"}) root[list] = nlohmann::ordered_json::array();
+  Json root{{"format", "gradgauge-comparison"},
+            {"format_version", 1},
+            {"fails", comparison.fails()},
+            {"summary", comparison_headline(comparison)},
+            {"tolerance", comparison.rules.tolerance},
+            {"confidence", comparison.rules.confidence},
+            {"base_launches", comparison.base_launches},
+            {"new_launches", comparison.new_launches},
+            {"warnings", comparison.warnings}};
+  for (const char* list : {"changes", "cases"}) root[list] = Json::array();
   for (const SetupChange& change : comparison.changes) {
     root["changes"].push_back(
         {{"kind", change.kind}, {"what", change.what}, {"base", change.before}, {"new", change.after}});
   }
   for (const ComparedCase& compared : comparison.cases) root["cases"].push_back(json_of_compared_case(compared));
-  return root.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  return json_text(root, 2) + "\n";
 }
 
 std::string comparison_junit(const Comparison& comparison) {
   std::string body = "    <properties>\n";
   for (const SetupChange& change : comparison.changes) {
-    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", xml_safe(change.what),
-                        xml_safe(change_in_words(change)));
+    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", markup_escaped(change.what),
+                        markup_escaped(change_in_words(change)));
   }
   body += "    </properties>\n";
   std::size_t failures = 0;
   std::size_t skipped = 0;
   for (const ComparedCase& compared : comparison.cases) {
-    const std::string words = xml_safe(outcome_in_words(compared));
+    const std::string words = markup_escaped(outcome_in_words(compared));
     std::string outcome = fmt::format("<system-out>{}</system-out>", words);
     if (compared.fails) {
       ++failures;
@@ -225,13 +219,19 @@ std::string comparison_junit(const Comparison& comparison) {
       outcome = fmt::format(R"(<skipped message="{}"/>)", words);
     }
     body += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"0\">\n      {}\n    </testcase>\n",
-                        xml_safe(compared.case_name), xml_safe(compared.name), outcome);
+                        markup_escaped(compared.case_name), markup_escaped(compared.name), outcome);
   }
-  return fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "  <testsuite name=\"gradgauge compare\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\" time=\"0\">\n"
-      "{}  </testsuite>\n</testsuites>\n",
-      comparison.cases.size(), failures, skipped, body);
+  if (!comparison.warnings.empty()) {
+    body += fmt::format("    <system-err>{}</system-err>\n", markup_escaped(joined(comparison.warnings, " ")));
+  }
+  return junit_document(body, comparison.cases.size(), failures, 0, skipped);
+}
+
+std::string refusal_junit(const std::string& message) {
+  return junit_document(fmt::format("    <testcase classname=\"compare\" name=\"input\" time=\"0\">\n"
+                                    "      <error message=\"{0}\">{0}</error>\n    </testcase>\n",
+                                    markup_escaped(message)),
+                        1, 0, 1, 0);
 }
 
 }  // namespace gradgauge

@@ -13,6 +13,8 @@ constexpr std::size_t most_series = 14;
 constexpr std::size_t most_bars = 24;
 constexpr std::size_t longest_file_name = 80;
 
+bool fits_an_axis(double value) { return std::abs(value) < 1e100; }
+
 bool has_drawn_point(const Series& series) {
   return std::any_of(series.points.begin(), series.points.end(),
                      [](const PlotPoint& point) { return point.is_drawn(); });
@@ -61,8 +63,10 @@ std::string file_name(const std::string& text) {
 
 }  // namespace
 
+bool PlotPoint::has_place() const { return fits_an_axis(x); }
+
 bool PlotPoint::is_drawn() const {
-  return y && std::isfinite(y->median) && std::isfinite(y->low) && std::isfinite(y->high);
+  return has_place() && y && fits_an_axis(y->median) && fits_an_axis(y->low) && fits_an_axis(y->high);
 }
 
 void Section::add(ReportTable table) {

@@ -60,7 +60,9 @@ struct PlotPoint {
   std::optional<Estimate> y;  // none for a wrong result, which the plot names
   Marks marks;
 
-  bool is_drawn() const;  // it has a finite y
+  // Not for NaN, nor for numbers so large that an axis around them would overflow.
+  bool has_place() const;  // along x
+  bool is_drawn() const;
 };
 
 struct Series {

@@ -110,6 +110,12 @@ std::string study_csv(const Study& study) {
     sheet.number("loss", point.loss);
     for (const auto& [metric, value] : point.final_metrics()) sheet.number(metric, value);
   }
+  for (const Unreadable& bad : study.launches.unreadable) {
+    sheet.start_row();
+    sheet.text("marks", "unreadable");
+    sheet.text("files", bad.file);
+    sheet.text("message", bad.message);
+  }
   return sheet.contents();
 }
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "analysis/conditions.hpp"
 #include "analysis/export.hpp"
+#include "analysis/json_values.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/wording.hpp"
 #include "core/error.hpp"
@@ -116,9 +116,10 @@ std::string study_extrap(const Study& study, const std::function<void(const std:
       fewest_repeats = std::min(fewest_repeats, callpath.repeats.at(ranks).size());
       for (const auto& metrics : callpath.repeats.at(ranks)) {
         for (const auto& [metric, seconds] : metrics) {
-          const nlohmann::ordered_json line{
-              {"params", {{"p", ranks}}}, {"callpath", callpath.name}, {"metric", metric}, {"value", seconds}};
-          lines += line.dump(-1, ' ', true) + "\n";
+          Json line{{"params", {{"p", ranks}}}, {"callpath", callpath.name}, {"metric", metric}, {"value", seconds}};
+          // Extra-P takes every line for a measurement, but passes over a field that it does not know.
+          if (lines.empty() && !study.launches.unreadable.empty()) line["unreadable"] = unreadable_json(study);
+          lines += line.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
         }
       }
     }

@@ -8,9 +8,8 @@ namespace gradgauge {
 
 struct Study;
 
-// Whole documents, as docs/report.md describes them.
+// The whole document, as docs/report.md describes it.
 std::string report_json(const Study& study, const Questions& questions = {});
-std::string gbench_json(const Study& study);  // Google Benchmark's layout, by its method: means
 
 // Bytes that are not UTF-8 become U+FFFD.
 std::string valid_utf8(const std::string& text);

@@ -1,4 +1,4 @@
-// What the writers of the report's JSON share. Only they include it: the library's header is slow to compile.
+// What the writers of JSON share. Only they include it: the library's header is slow to compile.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -15,9 +15,10 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json answers_json(const Study& study, const Questions& questions);
+// Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite null.
+std::string json_text(const Json& value, int indent = -1);
 
-struct Recovery;
-Json recovery_json(const Recovery& recovery);
+Json answers_json(const Study& study, const Questions& questions);
+Json unreadable_json(const Study& study);
 
 }  // namespace gradgauge

@@ -38,6 +38,10 @@ Answer answer_launch(const Study& study) {
   if (broken > 0) {
     answer.brief.warn(fmt::format("{} of {} failed, did not finish or gave a wrong result: see Summary.", broken, all));
   }
+  if (const std::size_t unreadable = study.launches.unreadable.size(); unreadable > 0) {
+    answer.brief.warn(fmt::format("{} could not be read, and {} left out: see Summary.", counted(unreadable, "file"),
+                                  unreadable == 1 ? "is" : "are"));
+  }
   std::vector<Section> items;
   // A campaign makes one mistake on many layouts, each in its own words. The remedy tells that they are one.
   const std::vector<SharedFinding> findings = shared_findings(study);

@@ -1,11 +1,14 @@
 #include "analysis/launches.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "analysis/conditions.hpp"
 #include "analysis/wording.hpp"
 #include "core/checksum.hpp"
 #include "core/error.hpp"
+#include "store/file_format.hpp"
 #include "store/run_file.hpp"
 
 namespace gradgauge {
@@ -33,6 +36,28 @@ std::string fingerprint(const Launch& launch) {
   return sum.hex();
 }
 
+// The generations that trained, in groups of one layout, workload, data and settings.
+std::vector<std::vector<const Generation*>> trainings_alike(const Run& run) {
+  std::vector<std::vector<const Generation*>> groups;
+  std::map<std::tuple<Layout, bool, std::string, std::string, TextMap>, std::size_t> places;
+  for (const Generation& generation : run.generations) {
+    if (!generation.training) continue;
+    const TrainingRecord& training = *generation.training;
+    const auto [place, is_new] = places.try_emplace({layout_of(generation), generation.oversubscribed,
+                                                     training.workload, training.data_checksum, training.settings},
+                                                    groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&generation);
+  }
+  return groups;
+}
+
+// Those belong beside run files. Any other HDF5 file may be a run file that is damaged past recognition.
+bool is_snapshot_or_clicks(const Path& file) {
+  const std::string format = format_name_of(h5::open_file(file));
+  return format == snapshot_format.name || format == click_format.name;
+}
+
 class Search {
  public:
   void visit(const Path& path, bool named) {
@@ -45,16 +70,16 @@ class Search {
       if (!visited_.insert(fs::canonical(path)).second) return;
       if (is_folder) {
         visit_folder(path);
-      } else if (named || is_run_file(path)) {
+      } else if (named || !is_snapshot_or_clicks(path)) {
         Launch launch = summarise_launch(path.lexically_normal().string(), read_run(path));
         if (fingerprints_.insert(fingerprint(launch)).second) found.read.push_back(std::move(launch));
       }
     } catch (const fs::filesystem_error& error) {
       found.unreadable.push_back({path.string(), fmt::format("{}: {}", path.string(), error.code().message())});
-    } catch (const std::bad_alloc&) {
-      found.unreadable.push_back({path.string(), path.string() + ": it does not fit in memory"});
     } catch (const Error& error) {
       found.unreadable.push_back({path.string(), error.what()});
+    } catch (const std::exception& error) {
+      found.unreadable.push_back({path.string(), fmt::format("{}: {}", path.string(), message_of(error))});
     }
   }
 
@@ -114,13 +139,18 @@ Launch summarise_launch(std::string file, const Run& run) {
       if (!rank.gpu.empty()) launch.system.gpus.insert(gpu_model(rank.gpu));
     }
     for (const BenchCase& measured : generation.cases) keep(launch.cases, summarise(run, generation, measured));
-    if (generation.training) keep(launch.trainings, summarise(run, generation, *generation.training));
     launch.findings.insert(launch.findings.end(), generation.findings.begin(), generation.findings.end());
     for (Survey& survey : survey_nodes(generation)) {
       survey.marks = launch.run_marks;
       if (generation.oversubscribed) survey.marks.insert("oversubscribed");
       keep(launch.surveys, std::move(survey));
     }
+  }
+  for (const std::vector<const Generation*>& alike : trainings_alike(run)) {
+    std::vector<const TrainingRecord*> records;
+    records.reserve(alike.size());
+    for (const Generation* generation : alike) records.push_back(&*generation->training);
+    keep(launch.trainings, summarise(run, *alike.front(), records));
   }
   launch.recovery = recovery_of(run);
   return launch;

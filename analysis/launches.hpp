@@ -38,7 +38,7 @@ struct Launch {
   std::vector<Layout> layouts;     // one for each generation
   System system;
   std::vector<BenchSummary> cases;
-  std::vector<TrainingSummary> trainings;
+  std::vector<TrainingSummary> trainings;  // generations that differ in nothing but their hosts share one
   std::optional<Recovery> recovery;
   std::vector<Finding> findings;
   std::vector<Survey> surveys;
@@ -58,8 +58,8 @@ struct Launches {
 
 Launch summarise_launch(std::string file, const Run& run);
 
-// Reads the files, and the *.h5 and *.hdf5 files anywhere below the folders, one at a time. In a folder, hidden names
-// and HDF5 files of other kinds are passed over. A launch counts once, however many names and copies it has.
+// Reads the files, and the *.h5 and *.hdf5 files anywhere below the folders, one at a time. In a folder, hidden names,
+// snapshots and click data are passed over. A launch counts once, however many names and copies it has.
 Launches read_launches(const std::vector<Path>& paths);
 
 }  // namespace gradgauge

@@ -16,8 +16,9 @@ constexpr double most_ticks = 9;
 
 AxisLayout linear_axis(const std::vector<double>& values, bool from_zero = true) {
   const double span = values.back() - values.front();
-  const double lowest = from_zero || span == 0 ? std::min(0.0, values.front()) : values.front() - 0.15 * span;
-  const double highest = values.back() > lowest ? values.back() : lowest + 1;
+  const bool is_flat = span <= 1e-4 * std::abs(values.back());  // the labels of its ticks would be equal
+  const double lowest = from_zero || is_flat ? std::min(0.0, values.front()) : values.front() - 0.15 * span;
+  const double highest = values.back() - lowest > 1e-100 ? values.back() : lowest + 1;
   const double rough = (highest - lowest) / (most_ticks - 2);
   const double decade = std::pow(10, std::floor(std::log10(rough)));
   const double step = decade * (rough <= decade ? 1 : rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);

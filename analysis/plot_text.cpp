@@ -55,9 +55,13 @@ std::vector<std::string> plot_lines(const std::string& text, ImageFormat format,
   return lines;
 }
 
-// The svg terminal passes "&#x" on as markup, and terminals read "\U+" as a code point. A zero-width space parts them.
-std::string text_literal(const std::string& line) {
-  return literal(replace_all(replace_all(line, "&#", "&\u200b#"), "\\U+", "\\\u200bU+"));
+// The svg terminal passes on "&#x" and "]]>", which are markup, and terminals read "\U+" as a code point. A zero-width
+// space parts them.
+std::string text_literal(std::string line) {
+  for (const std::string sequence : {"&#", "]]>", "\\U+"}) {
+    line = replace_all(std::move(line), sequence, sequence.substr(0, 1) + "\u200b" + sequence.substr(1));
+  }
+  return literal(line);
 }
 
 }  // namespace gradgauge

@@ -18,6 +18,6 @@ std::vector<std::string> plot_lines(const std::string& text, ImageFormat format,
                                     std::size_t most_lines);
 
 // A gnuplot string that is drawn as this line of plot_lines.
-std::string text_literal(const std::string& line);
+std::string text_literal(std::string line);
 
 }  // namespace gradgauge

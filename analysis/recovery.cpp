@@ -93,6 +93,17 @@ std::vector<Interruption> interruptions_of(const Run& run) {
   return all;
 }
 
+// A launch of several stages, with a generation for each, first passes through those that are already finished.
+const Generation& first_with_work_left(const Run& run, std::int64_t index) {
+  for (; index + 1 < std::ssize(run.generations); ++index) {
+    const std::optional<TrainingRecord>& training = run.generations[index].training;
+    const bool was_finished = training && training->steps() == 0 && !training->weights_checksum.empty();
+    const bool ends_launch = std::ranges::count(run.earlier_launches, index + 1, &EarlierLaunch::end_generation) > 0;
+    if (!was_finished || ends_launch) break;
+  }
+  return run.generations[index];
+}
+
 Outage outage_of(const Run& run, const Interruption& interruption, bool follows_another,
                  const std::vector<TimedStep>& steps, double origin) {
   const std::int64_t next = interruption.generation;
@@ -103,11 +114,7 @@ Outage outage_of(const Run& run, const Interruption& interruption, bool follows_
   Outage outage{interruption.cause, interruption.detail, noticed - origin};
   if (next > 0) outage.ranks_before = static_cast<int>(run.generations[next - 1].timed_ranks());
   if (next < std::ssize(run.generations)) {
-    // A launch of mnist-replicated first passes through the stage that is already finished.
-    const std::optional<TrainingRecord>& first = run.generations[next].training;
-    const bool passes = first && first->workload == "mnist-replicated" && first->steps() == 0 &&
-                        !first->weights_checksum.empty() && next + 1 < std::ssize(run.generations);
-    const Generation& generation = run.generations[next + (passes ? 1 : 0)];
+    const Generation& generation = first_with_work_left(run, next);
     outage.ranks_after = static_cast<int>(generation.timed_ranks());
     if (generation.training && !follows_another) outage.lost_steps = generation.training->repeated_steps;
   }

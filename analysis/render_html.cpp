@@ -42,48 +42,34 @@ figcaption { font-size: 12px; color: #57606a; text-align: right; }
 </style>
 )";
 
-std::string escaped(const std::string& text) {
-  std::string safe;
-  for (const char letter : printable(text)) {
-    switch (letter) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += letter;
-    }
-  }
-  return safe;
-}
-
 std::string_view class_of(const Column& column) {
   if (column.kind == Column::Kind::text) return "";
   return column.kind == Column::Kind::number ? R"( class="number")" : R"( class="marks")";
 }
 
 std::string html_of(const Note& note, const Drawings& /*drawings*/) {
-  return fmt::format("<p{}>{}</p>\n", note.is_warning ? R"( class="warning")" : "", escaped(note.text));
+  return fmt::format("<p{}>{}</p>\n", note.is_warning ? R"( class="warning")" : "", markup_escaped(note.text));
 }
 
 std::string html_of(const Heading& heading, const Drawings& /*drawings*/) {
-  return fmt::format("<h3>{}</h3>\n", escaped(heading.text));
+  return fmt::format("<h3>{}</h3>\n", markup_escaped(heading.text));
 }
 
 std::string html_of(const CodeLine& code, const Drawings& /*drawings*/) {
-  return fmt::format("<pre>{}</pre>\n", escaped(code.text));
+  return fmt::format("<pre>{}</pre>\n", markup_escaped(code.text));
 }
 
 std::string html_of(const ReportTable& table, const Drawings& /*drawings*/) {
   std::string html = fmt::format("<details{}><summary>{}</summary>\n<table>\n<thead><tr>", table.folded ? "" : " open",
-                                 escaped(table.title));
+                                 markup_escaped(table.title));
   for (const Column& column : table.columns)
-    html += fmt::format("<th{}>{}</th>", class_of(column), escaped(column.title));
+    html += fmt::format("<th{}>{}</th>", class_of(column), markup_escaped(column.title));
   html += "</tr></thead>\n<tbody>\n";
   for (const auto& row : table.rows) {
     html += "<tr>";
     for (std::size_t i = 0; i < row.size(); ++i) {
       const bool no_figure = row[i].empty() && table.columns[i].kind == Column::Kind::number;
-      html += fmt::format("<td{}>{}</td>", class_of(table.columns[i]), no_figure ? "–" : escaped(row[i]));
+      html += fmt::format("<td{}>{}</td>", class_of(table.columns[i]), no_figure ? "–" : markup_escaped(row[i]));
     }
     html += "</tr>\n";
   }
@@ -94,14 +80,14 @@ std::string html_of(const Plot& plot, const Drawings& drawings) {
   const auto found = drawings.svg.find(plot.name);
   if (found == drawings.svg.end()) return "";
   const std::string_view svg = found->second;
-  return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}.svg</figcaption></figure>)", escaped(plot.title),
-                     svg.substr(svg.find("<svg")), plot.name);
+  return fmt::format(R"(<figure aria-label="{}">{}<figcaption>plots/{}.svg</figcaption></figure>)",
+                     markup_escaped(plot.title), svg.substr(svg.find("<svg")), plot.name);
 }
 
 // One path of one-pixel strokes for each grey level but black.
 std::string html_of(const ImageStrip& strip, const Drawings& /*drawings*/) {
   const auto& [side, pixels, labels] = strip.images;
-  std::string html = fmt::format("<p><b>{}</b></p>\n<div>", escaped(strip.title));
+  std::string html = fmt::format("<p><b>{}</b></p>\n<div>", markup_escaped(strip.title));
   for (std::size_t image = 0; image < labels.size(); ++image) {
     std::map<int, std::string> strokes;
     for (std::int64_t at = 0; at < side * side; ++at) {
@@ -119,14 +105,14 @@ std::string html_of(const ImageStrip& strip, const Drawings& /*drawings*/) {
 }  // namespace
 
 std::string render_html(const Document& document, const Drawings& drawings) {
-  std::string html =
-      fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n<nav>\n", head, escaped(document.title));
+  std::string html = fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n<nav>\n", head,
+                                 markup_escaped(document.title));
   for (std::size_t i = 0; i < document.sections.size(); ++i) {
-    html += fmt::format("<a href=\"#section-{}\">{}</a>\n", i, escaped(document.sections[i].title));
+    html += fmt::format("<a href=\"#section-{}\">{}</a>\n", i, markup_escaped(document.sections[i].title));
   }
   html += "</nav>\n";
   for (std::size_t i = 0; i < document.sections.size(); ++i) {
-    html += fmt::format("<h2 id=\"section-{}\">{}</h2>\n", i, escaped(document.sections[i].title));
+    html += fmt::format("<h2 id=\"section-{}\">{}</h2>\n", i, markup_escaped(document.sections[i].title));
     for (const Block& block : document.sections[i].blocks) {
       html += std::visit([&](const auto& content) { return html_of(content, drawings); }, block);
     }

@@ -6,7 +6,6 @@
 #include "analysis/conditions.hpp"
 #include "analysis/tuning.hpp"
 #include "analysis/wording.hpp"
-#include "core/shell_quoting.hpp"
 #include "core/units.hpp"
 
 namespace gradgauge {
@@ -24,12 +23,12 @@ std::string options_of(const BenchPoint& point) {
     const std::string value = value_of(point.settings, key);
     const std::optional<std::int64_t> bytes = number_of(point.settings, key);
     if (!value.empty() && value != usual)
-      options.push_back(fmt::format("--{} {}", key, bytes ? exact_bytes(*bytes) : value));
+      options.push_back(fmt::format("--{} {}", key, bytes ? exact_bytes(*bytes) : pasteable(value)));
   }
   return joined(options, " ");
 }
 
-// The file of the smallest run of the workload that the list is named after, or a placeholder.
+// The file of the smallest run of the workload that the list is named after, as a shell word, or a placeholder.
 std::string backward_time_for(const Study& study, const std::string& list) {
   const TrainingPoints runs = select_if(select_all(study.trainings), [&](const TrainingPoint& point) {
     return point.workload == list && point.median_seconds_in({Phase::backward}) > 0;
@@ -37,7 +36,7 @@ std::string backward_time_for(const Study& study, const std::string& list) {
   if (runs.empty()) return "TIME";
   const auto* smallest =
       *std::min_element(runs.begin(), runs.end(), [](auto* a, auto* b) { return a->layout < b->layout; });
-  return smallest->files.front();
+  return pasteable(smallest->files.front());
 }
 
 std::string gain_sentence(const Tuning& tuning) {
@@ -104,7 +103,7 @@ Answer answer_settings(const Study& study) {
   answer.brief.blocks.emplace_back(CodeLine{fmt::format(
       "gradgauge bench allreduce --tensors {} --backward-time {} --algorithm library,ring --threshold 1M,4M,25M,128M "
       "--compression none,f16 --out sweep.h5",
-      shell_quoted(list), shell_quoted(backward_time_for(study, list)))});
+      pasteable(list), backward_time_for(study, list))});
   return answer;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "analysis/wording.hpp"
-#include "core/shell_quoting.hpp"
 
 namespace gradgauge {
 namespace {
@@ -20,7 +19,7 @@ std::string exclude_option(const std::vector<Diagnosis>& slow) {
   std::set<std::string> nodes;
   for (const Diagnosis& one : slow) nodes.insert(slurm_node_name(one.host->host));
   const std::string list = joined({nodes.begin(), nodes.end()}, ",");
-  return list.empty() ? "" : "--exclude=" + shell_quoted(list);
+  return list.empty() ? "" : "--exclude=" + pasteable(list);
 }
 
 // Each host counts with the survey that bounds it best.

@@ -76,45 +76,54 @@ std::array<double, phase_count> shares_around_median(std::vector<StepTotals> cyc
   return middle.phases;
 }
 
-// From the differences between a rank's successive steps, so that neither a drift nor a slow rank counts.
-double jitter_of(const TrainingRecord& training, std::size_t ranks) {
+// Of a rank's time from one step to the next, so that neither a drift nor a slow rank counts.
+void add_differences(std::vector<double>& differences, const TrainingRecord& training, std::size_t ranks) {
   constexpr std::size_t most_ranks = 64;
-  constexpr double median_difference = 0.9539;  // of two standard normal variables
   const auto own_time = [&](std::size_t cell) {
     return seconds_in(training, cell, {Phase::input, Phase::forward, Phase::backward});
   };
-  std::vector<double> differences;
   for (auto step = static_cast<std::size_t>(training.warmup_steps) + 1; step < training.steps(); ++step) {
     for (std::size_t cell = step * ranks; cell < (step + 1) * ranks; cell += (ranks + most_ranks - 1) / most_ranks) {
       if (training.samples[cell] <= 0 || training.samples[cell] != training.samples[cell - ranks]) continue;
       differences.push_back(std::abs(own_time(cell) - own_time(cell - ranks)));
     }
   }
+}
+
+double jitter_of(const std::vector<const TrainingRecord*>& records, std::size_t ranks) {
+  constexpr double median_difference = 0.9539;  // of two standard normal variables
+  std::vector<double> differences;
+  for (const TrainingRecord* training : records) add_differences(differences, *training, ranks);
   return differences.empty() ? 0 : median_of_numbers(std::move(differences)) / median_difference;
 }
 
 // A cycle ends with the step that exchanges. One that the warm-up or the end of the run cuts is left out.
-void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::size_t ranks) {
+void add_cycles(std::vector<StepTotals>& cycles, const TrainingRecord& training, std::size_t ranks) {
   auto first = static_cast<std::size_t>(training.warmup_steps);
   while (first > 0 && first < training.steps() && training.exchanged[first - 1] == 0) ++first;
+  for (std::size_t step = first; step < training.steps(); ++step) {
+    if (training.exchanged[step] == 0) continue;
+    cycles.push_back(totals_of_cycle(training, std::exchange(first, step + 1), step + 1, ranks));
+  }
+}
+
+void time_steps(TrainingSummary& summary, const std::vector<const TrainingRecord*>& records, std::size_t ranks) {
+  std::vector<StepTotals> cycles;
+  for (const TrainingRecord* training : records) add_cycles(cycles, *training, ranks);
+  if (cycles.empty()) return;
   std::vector<double> seconds_per_step;
   std::vector<double> seconds_per_sample;
   std::set<double> samples_per_step;
-  std::vector<StepTotals> cycles;
   StepTotals all;
-  for (std::size_t step = first; step < training.steps(); ++step) {
-    if (training.exchanged[step] == 0) continue;
-    const StepTotals cycle = totals_of_cycle(training, std::exchange(first, step + 1), step + 1, ranks);
+  for (const StepTotals& cycle : cycles) {
     seconds_per_step.push_back(cycle.seconds / cycle.steps);
     if (cycle.samples > 0 && cycle.seconds > 0) seconds_per_sample.push_back(cycle.seconds / cycle.samples);
     samples_per_step.insert(cycle.samples / cycle.steps);
     all.add(cycle);
-    cycles.push_back(cycle);
   }
-  if (seconds_per_step.empty()) return;
   summary.timing = Timing{estimate_median(std::move(seconds_per_step)), all.seconds / all.steps};
   summary.median_shares = shares_around_median(std::move(cycles));
-  summary.jitter_seconds = jitter_of(training, ranks);
+  summary.jitter_seconds = jitter_of(records, ranks);
   summary.samples_per_step = all.samples / all.steps;
   summary.samples_per_median_step =
       samples_per_step.size() == 1 || seconds_per_sample.empty()
@@ -125,8 +134,7 @@ void time_steps(TrainingSummary& summary, const TrainingRecord& training, std::s
   }
 }
 
-std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ranks) {
-  const std::size_t stride = (training.steps() + most_curve_points - 1) / most_curve_points;
+std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ranks, std::size_t stride) {
   std::vector<CurvePoint> curve;
   for (std::size_t first = 0; first < training.steps(); first += stride) {
     const std::size_t end = std::min(first + stride, training.steps());
@@ -146,6 +154,35 @@ std::vector<CurvePoint> curve_of(const TrainingRecord& training, std::size_t ran
   return curve;
 }
 
+void follow_learning(TrainingSummary& summary, const std::vector<const TrainingRecord*>& records, std::size_t ranks) {
+  std::size_t rows = 0;
+  for (const TrainingRecord* training : records) rows += training->steps();
+  const std::size_t stride = (rows + most_curve_points - 1) / most_curve_points;
+  const auto append = [](auto& list, const auto& more) { list.insert(list.end(), more.begin(), more.end()); };
+  double reached = 0;
+  for (const TrainingRecord* training : records) {
+    const auto first = static_cast<double>(training->first_step);
+    if (training->steps() > 0) {
+      std::erase_if(summary.curve, [&](const CurvePoint& point) { return point.step > first; });
+      std::erase_if(summary.epochs, [&](const EpochRecord& epoch) { return epoch.end_step > training->first_step; });
+      std::erase_if(summary.evaluations, [&](const Evaluation& one) { return one.step > training->first_step; });
+      const std::vector<CurvePoint> curve = curve_of(*training, ranks, stride);
+      if (!summary.curve.empty() && !curve.empty() && reached < first) summary.curve.push_back({first, NAN, NAN});
+      append(summary.curve, curve);
+      reached = first + static_cast<double>(training->steps());
+    }
+    append(summary.epochs, training->epochs);
+    // A finished training that is resumed evaluates its last step once more.
+    const bool repeats_last = !summary.evaluations.empty() && !training->evaluations.empty() &&
+                              summary.evaluations.back().step == training->evaluations.front().step;
+    if (repeats_last) summary.evaluations.pop_back();
+    append(summary.evaluations, training->evaluations);
+    for (std::size_t step = 0; step < training->steps(); ++step) {
+      if (training->samples[step * ranks] > 0) summary.loss = training->loss[step * ranks];
+    }
+  }
+}
+
 // Ranks of one node with the same affinity share its CPUs.
 double least_cpus_per_rank(const Generation& generation) {
   std::map<std::pair<int, std::string>, int> sharers;
@@ -161,6 +198,11 @@ double least_cpus_per_rank(const Generation& generation) {
 
 Marks united(Marks marks, const Marks& more) {
   marks.insert(more.begin(), more.end());
+  return marks;
+}
+
+Marks except(Marks marks, const Marks& known) {
+  std::erase_if(marks, [&](const std::string& mark) { return known.contains(mark); });
   return marks;
 }
 
@@ -263,37 +305,39 @@ BenchSummary summarise(const Run& run, const Generation& generation, const Bench
 }
 
 TrainingSummary summarise(const Run& run, const Generation& generation, const TrainingRecord& training) {
+  return summarise(run, generation, std::vector{&training});
+}
+
+TrainingSummary summarise(const Run& run, const Generation& generation,
+                          const std::vector<const TrainingRecord*>& records) {
+  const TrainingRecord& first = *records.front();
   TrainingSummary summary{
-      {"train/" + training.workload, training.settings},
-      training.workload,
-      training.data_name,
-      training.data_checksum,
-      training.weights_checksum,
-      std::max<std::int64_t>(0, static_cast<std::int64_t>(training.steps()) - training.warmup_steps),
-      training.gradient_bytes,
-      training.buckets,
-      training.flop_per_sample};
-  for (const auto& [key, value] : training.settings) summary.name += fmt::format("/{}:{}", key, value);
+      {"train/" + first.workload, first.settings}, first.workload, first.data_name, first.data_checksum};
+  for (const auto& [key, value] : first.settings) summary.name += fmt::format("/{}:{}", key, value);
   describe_launch(summary, run, generation);
-  const std::size_t ranks = generation.timed_ranks();
-  time_steps(summary, training, ranks);
-  for (std::size_t step = training.steps(); step-- > 0 && !summary.loss;) {
-    if (training.samples[step * ranks] > 0) summary.loss = training.loss[step * ranks];
-  }
-  summary.curve = curve_of(training, ranks);
-  if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
+  summary.gradient_bytes = first.gradient_bytes;
+  summary.buckets = first.buckets;
+  summary.flop_per_sample = first.flop_per_sample;
   summary.cpus_per_rank = least_cpus_per_rank(generation);
-  summary.bucket_bytes = training.bucket_bytes;
-  summary.bucket_ready = training.bucket_ready;
-  summary.epochs = training.epochs;
-  summary.evaluations = training.evaluations;
-  summary.sample_images = training.sample_images;
+  for (const TrainingRecord* training : records) {
+    summary.steps += std::max<std::int64_t>(0, static_cast<std::int64_t>(training->steps()) - training->warmup_steps);
+    if (training->steps() > 0 || !training->weights_checksum.empty())
+      summary.weights_checksum = training->weights_checksum;
+    if (summary.sample_images.labels.empty()) summary.sample_images = training->sample_images;
+    if (!summary.bucket_ready.empty()) continue;  // a generation that ended in its warm-up has none
+    summary.bucket_bytes = training->bucket_bytes;
+    summary.bucket_ready = training->bucket_ready;
+  }
+  time_steps(summary, records, generation.timed_ranks());
+  follow_learning(summary, records, generation.timed_ranks());
+  if (!summary.curve.empty() && !std::isfinite(summary.curve.back().loss)) summary.marks.insert("diverged");
   return summary;
 }
 
 std::string readable_summary(const TrainingSummary& summary) {
-  std::string text = fmt::format("{} on {}: {}, {}{}\n", summary.workload, summary.data_name, describe(summary.layout),
-                                 counted(summary.steps, "measured step"), bracketed(summary.marks));
+  std::string text =
+      fmt::format("{} on {}: {}, {}{}\n", summary.workload, printable(summary.data_name), describe(summary.layout),
+                  counted(summary.steps, "measured step"), printable(bracketed(summary.marks)));
   const auto add_line = [&](std::string_view label, const std::string& content) {
     text += fmt::format("  {:<12}{}\n", label, content);
   };

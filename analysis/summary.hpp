@@ -19,6 +19,7 @@ namespace gradgauge {
 using Marks = std::set<std::string>;
 
 Marks united(Marks marks, const Marks& more);
+Marks except(Marks marks, const Marks& known);
 
 struct Layout {
   int ranks = 0;
@@ -95,7 +96,7 @@ struct TrainingSummary : Result {
   // straggler wait, so they add up to the mean step. Valid with `timing`.
   std::array<double, phase_count> phase_seconds{};
   std::optional<double> loss;     // rank 0's, at the last step in which it had data
-  std::vector<CurvePoint> curve;  // at most 200 points
+  std::vector<CurvePoint> curve;  // about 200 points at most; NaN where other generations did the steps
   std::vector<EpochRecord> epochs;
   std::vector<Evaluation> evaluations;
   SampleImages sample_images;
@@ -123,6 +124,10 @@ Layout layout_of(const Generation& generation);
 // `generation` gives the ranks; the case or record need not be part of it yet.
 BenchSummary summarise(const Run& run, const Generation& generation, const BenchCase& measured);
 TrainingSummary summarise(const Run& run, const Generation& generation, const TrainingRecord& training);
+// Of generations with one layout and equal settings, in their order. The steps of all are timed, and what a later one
+// did again replaces what an earlier one had learnt.
+TrainingSummary summarise(const Run& run, const Generation& generation,
+                          const std::vector<const TrainingRecord*>& records);
 
 // One JSON object on one line, without the newline: what --json prints. A figure that does not exist is null.
 std::string json_line(const BenchSummary& summary);

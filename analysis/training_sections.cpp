@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/conditions.hpp"
 #include "analysis/efficiency.hpp"
@@ -144,7 +145,7 @@ void add_learning_plot(Section& section, const TrainingPoints& points, const Lab
     for (const CurvePoint& stretch : point->curve) {
       const double value = is_loss ? stretch.loss : stretch.accuracy;
       training.points.push_back({stretch.step, exactly(value), point->marks});
-      recorded = recorded || value != 0;
+      recorded = recorded || std::abs(value) > 0;
     }
     Series test{"on the test data", {}, Series::Style::evaluation};
     for (const Evaluation& evaluation : point->evaluations) {

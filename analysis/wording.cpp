@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <utility>
 
 #include "analysis/json.hpp"
+#include "core/shell_quoting.hpp"
 
 namespace gradgauge {
 namespace {
@@ -105,13 +107,35 @@ std::string printable(const std::string& text) {
   std::string line;
   for (const char letter : valid_utf8(text)) {
     const auto code = static_cast<unsigned char>(letter);
-    if (code >= 0x20 && code != 0x7F) {
-      line += letter;
-    } else {
+    if (code < 0x20 || code == 0x7F) {
       line += letter == '\n' ? "\\n" : fmt::format("\\x{:02x}", code);
+    } else if (code < 0xA0 && line.ends_with('\xC2')) {  // U+0080 to U+009F, which terminals obey too
+      line.pop_back();
+      line += fmt::format("\\u{:04x}", code);
+    } else {
+      line += letter;
     }
   }
-  return line;
+  return replace_all(replace_all(std::move(line), "\xEF\xBF\xBE", "\uFFFD"), "\xEF\xBF\xBF", "\uFFFD");
+}
+
+std::string markup_escaped(const std::string& text) {
+  std::string safe = printable(text);
+  for (const auto& [from, to] : {std::pair("&", "&amp;"), {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}}) {
+    safe = replace_all(std::move(safe), from, to);
+  }
+  return safe;
+}
+
+std::string pasteable(const std::string& text) {
+  if (printable(text) == text) return shell_quoted(text);
+  std::string word = "$'";
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool is_plain = code >= 0x20 && code < 0x7F && letter != '\'' && letter != '\\';
+    word += is_plain ? std::string(1, letter) : fmt::format("\\{:03o}", code);
+  }
+  return word + "'";
 }
 
 std::size_t width_of(std::string_view text) { return std::count_if(text.begin(), text.end(), starts_character); }

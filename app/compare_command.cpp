@@ -4,6 +4,7 @@
 
 #include "analysis/comparison.hpp"
 #include "analysis/wording.hpp"
+#include "app/standard_output.hpp"
 
 namespace gradgauge {
 namespace {
@@ -25,7 +26,11 @@ Codec<double> as_percentage(double lowest, double highest) {
 // A file that cannot be read may hold the regression, so it ends the comparison.
 std::vector<Launch> launches_of_side(const Path& path) {
   Launches launches = read_launches({path});
-  if (!launches.unreadable.empty()) throw bad_input("{}", printable(launches.unreadable.front().message));
+  if (const std::size_t count = launches.unreadable.size(); count > 0) {
+    throw bad_input(
+        "{}{}", printable(launches.unreadable.front().message),
+        count == 1 ? "" : fmt::format(". In all, {} cannot be read: report names them", counted(count, "file")));
+  }
   if (launches.read.empty()) throw bad_input("there is no run file (*.h5) in {}", printable(path));
   return std::move(launches.read);
 }
@@ -48,24 +53,33 @@ class CompareCommand : public Command {
 
   void validate() const override {
     if (junit_ && (junit_->extension() == ".h5" || junit_->extension() == ".hdf5")) {
-      throw bad_input("junit: {} is named like a run file, and those are never overwritten", junit_->string());
+      throw bad_input("junit: {} is named like a run file, and those are never overwritten", printable(*junit_));
     }
   }
 
   ExitCode run(const std::vector<std::string>& /*arguments*/) override {
-    const std::vector<Launch> base = launches_of_side(base_);
-    const auto has_result = [](const Launch& launch) { return !launch.cases.empty() || !launch.trainings.empty(); };
-    if (std::none_of(base.begin(), base.end(), has_result)) throw bad_input("{} holds no result", printable(base_));
-    const Comparison comparison = compare_launches(base, launches_of_side(new_), rules_);
-    fmt::print("{}", json_ ? comparison_json(comparison) : comparison_text(comparison));
-    if (junit_) {
-      require_writable_folder(folder_of(*junit_));
-      write_file(*junit_, comparison_junit(comparison));
+    if (junit_) require_writable_folder(folder_of(*junit_));
+    Comparison comparison;
+    try {
+      comparison = compare();
+    } catch (const Error& error) {
+      // An earlier file that passed must not stand for this comparison.
+      if (junit_) write_file(*junit_, refusal_junit(error.what()));
+      throw;
     }
+    if (junit_) write_file(*junit_, comparison_junit(comparison));
+    print_result(json_ ? comparison_json(comparison) : comparison_text(comparison));
     return comparison.fails() ? ExitCode::wrong_result : ExitCode::done;
   }
 
  private:
+  Comparison compare() const {
+    const std::vector<Launch> base = launches_of_side(base_);
+    const auto has_result = [](const Launch& launch) { return !launch.cases.empty() || !launch.trainings.empty(); };
+    if (std::none_of(base.begin(), base.end(), has_result)) throw bad_input("{} holds no result", printable(base_));
+    return compare_launches(base, launches_of_side(new_), rules_);
+  }
+
   Path base_;
   Path new_;
   ComparisonRules rules_;

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 
 #include "analysis/export.hpp"
 #include "analysis/json.hpp"
 #include "analysis/render.hpp"
 #include "analysis/sections.hpp"
 #include "analysis/wording.hpp"
+#include "app/standard_output.hpp"
 
 namespace gradgauge {
 
@@ -25,6 +24,7 @@ struct EnumNames<ReportFormat> {
 namespace {
 
 constexpr int most_predicted_ranks = 1 << 24;
+constexpr std::size_t most_predictions = 100;
 
 // A number above 1 can only be a percentage.
 Codec<double> as_efficiency() {
@@ -34,12 +34,6 @@ Codec<double> as_efficiency() {
     return has_sign || value > 1 ? value / 100 : value;
   };
   return {"SHARE", parse, [](double share) { return fmt::format("{:g}%", 100 * share); }};
-}
-
-void print(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw bad_input("cannot write to standard output: {}", std::strerror(errno));
-  }
 }
 
 void warn(const std::string& message) { std::fprintf(stderr, "gradgauge: %s\n", printable(message).c_str()); }
@@ -77,7 +71,7 @@ void write_page(const Study& study, const Questions& questions, const Path& fold
   }
   write_file(folder / "report.txt", render_text(document));
   write_file(folder / "report.html", render_html(document, drawings));
-  print(fmt::format("{}\nReport: {}\n", summary, (folder / "report.html").lexically_normal().string()));
+  print_result(fmt::format("{}\nReport: {}\n", summary, printable((folder / "report.html").lexically_normal())));
 }
 
 class ReportCommand : public Command {
@@ -99,6 +93,9 @@ class ReportCommand : public Command {
 
   void validate() const override {
     if (questions_.predict_from && questions_.predict.empty()) throw bad_input("predict-from: it needs --predict");
+    if (questions_.predict.size() > most_predictions) {
+      throw bad_input("predict: {} rank counts are over the limit of {}", questions_.predict.size(), most_predictions);
+    }
   }
 
   ExitCode run(const std::vector<std::string>& /*arguments*/) override {
@@ -133,15 +130,15 @@ class ReportCommand : public Command {
     try {
       require_writable_folder(folder);
     } catch (const Error& error) {
-      throw bad_input("{}{}", error.what(), out_ ? "" : ". Choose another with --out");
+      throw bad_input("{}{}", printable(error.what()), out_ ? "" : ". Choose another with --out");
     }
     return folder;
   }
 
   void deliver(const std::string& name, const std::string& contents) const {
-    if (!out_) return print(contents);
+    if (!out_) return print_result(contents);
     write_file(writable(*out_) / name, contents);
-    print(fmt::format("Report: {}\n", (*out_ / name).string()));
+    print_result(fmt::format("Report: {}\n", printable(*out_ / name)));
   }
 
   std::vector<Path> paths_;

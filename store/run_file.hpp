@@ -14,7 +14,4 @@ void write_run(const Path& path, const Run& run);
 // every count and time is from 0 to 2^53.
 Run read_run(const Path& path);
 
-// False for a sound HDF5 file of another kind, such as a snapshot. Throws for what HDF5 cannot read.
-bool is_run_file(const Path& path);
-
 }  // namespace gradgauge

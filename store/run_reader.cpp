@@ -256,6 +256,4 @@ Run read_run(const Path& path) {
   }
 }
 
-bool is_run_file(const Path& path) { return format_name_of(h5::open_file(path)) == run_format.name; }
-
 }  // namespace gradgauge

@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "analysis/plot_text.hpp"
-#include "store/hdf5.hpp"
+#include "analysis/wording.hpp"
+#include "store/file_format.hpp"
 #include "store/run_file.hpp"
 #include "tests/analysis/made_runs.hpp"
 #include "tests/support/support.hpp"
@@ -76,7 +79,7 @@ TEST_F(ReportCommand, CarriesOnPastBadFilesAndCountsALaunchOnce) {
   fs::copy_file(folder / "runs/a.h5", folder / "runs/copy.h5");
   fs::create_directory_symlink(".", folder / "runs/loop");
   write_file(folder / "runs/job.log", "text");
-  h5::write_file(folder / "runs/snapshot.h5", [](const h5::Group& root) { root.create("model_weights"); });
+  h5::write_file(folder / "runs/snapshot.h5", [](const h5::Group& root) { write_format(root, snapshot_format); });
   const Outcome outcome = report("runs ./runs/a.h5 runs/cut.h5 gone.h5 --format text");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_TRUE(mentions(outcome.out, {"1 run file from", "Left out: runs/cut.h5", "Left out: gone.h5: No such file"}));
@@ -84,6 +87,60 @@ TEST_F(ReportCommand, CarriesOnPastBadFilesAndCountsALaunchOnce) {
   EXPECT_EQ(occurrences(outcome.err, "\n"), 2);
   EXPECT_EQ(occurrences(outcome.out, "snapshot"), 0);
   EXPECT_TRUE(mentions(report("runs/snapshot.h5").err, {"snapshot.h5 is not a gradgauge run file"}));
+}
+
+TEST_F(ReportCommand, EveryFormatNamesTheFilesThatItLeftOut) {
+  save_training("runs/a.h5", 1, 1);
+  save_training("runs/cut.h5", 2, 1);
+  fs::resize_file(folder / "runs/cut.h5", 3000);
+  h5::write_file(folder / "runs/foreign.h5", [](const h5::Group& root) { root.create("pressure"); });
+  h5::write_file(folder / "runs/newer.h5", [](const h5::Group& root) {
+    write_format(root, {run_format.name, "", 99});
+  });
+  for (const auto& [format, file] : TextMap{{"html", "report.html"},
+                                            {"text", "report.txt"},
+                                            {"json", "report.json"},
+                                            {"gbench", "gbench.json"},
+                                            {"csv", "report.csv"},
+                                            {"extrap", "extrap.jsonl"}}) {
+    const Outcome outcome = report("runs --out out --format " + format, "PATH=\"$PWD\"");
+    EXPECT_EQ(outcome.status, 0) << format;
+    for (const std::string& text : {outcome.err, read_text(folder / "out" / file)}) {
+      EXPECT_TRUE(mentions(
+          text, {"runs/cut.h5", "runs/foreign.h5 is not a gradgauge run file", "runs/newer.h5 has format version 99"}))
+          << format;
+    }
+    EXPECT_TRUE(mentions(read_text(folder / "out" / file), {"mnist-mlp"})) << format;
+  }
+  EXPECT_TRUE(mentions(read_text(folder / "out/report.txt"), {"3 files could not be read"}));
+}
+
+TEST_F(ReportCommand, DrawsRunsWithNoStepsAndValuesWithoutAPlace) {
+  if (!has_gnuplot()) GTEST_SKIP() << "gnuplot is not installed";
+  gradgauge::Run empty = launch_on({4});
+  add_training(empty, {});
+  save("empty.h5", empty);
+  gradgauge::Run odd = launch_on({2});
+  TrainingRecord& training = add_training(odd, {0, 0, 0});
+  training.loss = {1, 1, INFINITY, 1, NAN, NAN};
+  training.epochs = {{1, 1}, {2, 2}, {3, 3}};
+  training.evaluations = {{1, {{"test_accuracy", 0.9}, {"test_loss", 1.7e308}}},
+                          {2, {{"test_accuracy", std::nextafter(0.9, 1.0)}}},
+                          {3, {{"test_accuracy", NAN}}}};
+  for (const std::int64_t bytes : {1 << 30, (1 << 30) + 4}) add_case(odd, "allreduce", "size", bytes, {1});
+  save("odd.h5", odd);
+  const Outcome outcome = report(". --predict 16777216");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_TRUE(mentions(read_text(folder / "report.html"),
+                       {"nothing was timed", "diverged", "plots/mnist-mlp-loss.svg", "plots/allreduce-latency.svg",
+                        "plots/mnist-mlp-test-accuracy-by-epoch.svg"}));
+}
+
+TEST_F(ReportCommand, ReadsTheExample) {
+  const Outcome outcome = report(shell_word(source_folder() / "results/example") + " --format text");
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_TRUE(mentions(outcome.out, {"3 run files", "resnet50, weak scaling from 1 rank", "allreduce/256MiB"}));
 }
 
 TEST_F(ReportCommand, NothingUsableIsExitTwoAndWritesNothing) {
@@ -116,7 +173,8 @@ TEST_F(ReportCommand, TakesQuestionsAsPeopleTypeThem) {
                          {R"("min_efficiency": 0.45)", R"("largest_ranks": 2)"}));
   }
   EXPECT_TRUE(mentions(report("a.h5 --format text --predict 256,64").out, {"cannot be predicted on 64, 256 ranks"}));
-  for (const std::string bad : {"predict 1", "predict many", "predict-from 4", "min-efficiency 120%"}) {
+  for (const std::string bad : {"predict 0", "predict 16777217", "predict $(seq -s, 2 102)", "predict many",
+                                "predict-from 4", "min-efficiency 120%"}) {
     const Outcome outcome = report("a.h5 --" + bad);
     EXPECT_EQ(outcome.status, 2) << bad;
     EXPECT_TRUE(mentions(outcome.err, {bad.substr(0, bad.find(' '))}));
@@ -173,6 +231,7 @@ TEST_F(ReportCommand, UsersTextStaysText) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.err, "");
   EXPECT_FALSE(fs::exists(folder / "ran"));
+  EXPECT_TRUE(outcome.out.ends_with("\nReport: " + printable(awkward) + "/report.html\n"));
 
   const std::string page = read_text(folder / awkward / "report.html");
   EXPECT_TRUE(mentions(page, {"<td>'&quot;`&gt;ran`$(&gt;ran)%s1&lt;b&gt;_@x&amp;#x0;\\\\né\uFFFD, node0</td>"}));
@@ -184,6 +243,32 @@ TEST_F(ReportCommand, UsersTextStaysText) {
     EXPECT_TRUE(mentions(report(shell_word(awkward) + " --format " + format).out,
                          {"\"'\\\"`>ran`$(>ran)%s1<b>_@x&#x0;\\\\\\né\uFFFD\""}));
   }
+}
+
+TEST_F(ReportCommand, ItsCommandsCanBePasted) {
+  for (const std::string name : {"a b'$(>ran)`>ran`\\", "a\n\x1b\xff'é\\7"}) {
+    gradgauge::Run run = launch_on({1, 1, 1});
+    run.generations[0].ranks[2].host = name;
+    TrainingRecord& training = add_training(run, std::vector<float>(8, 1));
+    for (std::size_t step = 0; step < 8; ++step) {
+      for (const std::size_t rank : {0, 1, 2}) phase_of(training, step, rank, Phase::backward) = rank == 2 ? 3 : 1;
+    }
+    save(name + ".h5", run);
+    const Outcome pasted =
+        report(shell_word(name + ".h5") + " --format text | grep -E '^ +(--exclude|gradgauge bench)' |" +
+               R"sh( while read -r line; do eval "printf '<%s>' $line"; done)sh");
+    EXPECT_TRUE(mentions(pasted.out, {"<--exclude=" + name + ">", "<--backward-time><" + name + ".h5>"}));
+  }
+  EXPECT_FALSE(fs::exists(folder / "ran"));
+}
+
+TEST(PlotText, PartsWhatWouldBeMarkup) {
+  EXPECT_EQ(text_literal("]]> &#x41; \\U+0041"), literal("]\u200b]> &\u200b#x41; \\\u200bU+0041"));
+}
+
+TEST(Wording, SpellsOutWhatATerminalWouldObeyAndXmlCannotHold) {
+  EXPECT_EQ(printable("\u009b2J\u00a0µ"), "\\u009b2J\u00a0µ");
+  EXPECT_EQ(markup_escaped("<\"&\xEF\xBF\xBF>"), "&lt;&quot;&amp;\uFFFD&gt;");
 }
 
 TEST(PlotText, SpellsOutInPngWhatAFontMayLack) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/conditions.hpp"
-#include "analysis/json.hpp"
+#include "analysis/export.hpp"
 #include "analysis/plot_axes.hpp"
 #include "analysis/plot_script.hpp"
 #include "analysis/render.hpp"
@@ -87,6 +87,50 @@ TEST(Pooling, NeverMixesLayoutsSettingsSystemsOrMarks) {
   EXPECT_EQ(points_with([](auto& run) { run.completed = false; }), 2);
   EXPECT_EQ(study_of({allreduce_on({3, 1}, {1}), allreduce_on({2, 2}, {1}), allreduce_on({1, 3}, {2})}).cases.size(),
             2);
+}
+
+// Steps 1 to 4 on 2 ranks, of which the last is lost; 4 and 5 on 1 rank; then 6 and 7, and 7 again, on 2.
+TEST(Pooling, GenerationsOfOneLayoutAreOneTraining) {
+  gradgauge::Run run{.completed = true};
+  const auto add = [&](int ranks, std::int64_t first_step, const std::vector<float>& seconds, float loss) {
+    run.generations.push_back(launch_on({ranks}).generations[0]);
+    TrainingRecord& training = add_training(run, seconds);
+    training.first_step = first_step;
+    training.loss.assign(training.loss.size(), loss);
+    training.evaluations = {{first_step + std::ssize(seconds), {{"test_loss", loss}}}};
+    training.weights_checksum = loss == 1 ? "final" : "";
+  };
+  add(2, 0, {1, 1, 1, 1}, 8);
+  add(1, 3, {1, 1}, 4);
+  add(2, 5, {9, 9}, 2);
+  add(2, 6, {9}, 1);
+  const Study study = study_of({run});
+  ASSERT_EQ(study.trainings.size(), 2);
+  const TrainingPoint& point = study.trainings[1];
+  EXPECT_EQ(basis_cell(point, point.sample_kind), "7 steps, 95%");
+  EXPECT_EQ(median_seconds(point), 1);  // the median of the generations' medians would be 9
+  std::string curve;
+  for (const CurvePoint& stretch : point.curve) curve += fmt::format("{}:{} ", stretch.step, stretch.loss);
+  EXPECT_EQ(curve, "1:8 2:8 3:8 4:8 5:nan 6:2 7:1 ");
+  EXPECT_EQ(point.evaluations.size(), 2);
+  EXPECT_EQ(point.final_metrics().at("test_loss"), 1);
+  EXPECT_EQ(point.loss, 1);
+  EXPECT_EQ(point.weights_checksum, "final");
+  EXPECT_TRUE(point.marks.empty());
+}
+
+TEST(Recovery, LooksPastAFinishedStageOnlyWithinItsLaunch) {
+  gradgauge::Run run = launch_on({1});
+  add_training(run, {1}).step_ends = {101};
+  run.generations.push_back(launch_on({1}).generations[0]);
+  add_training(run, {});
+  run.generations.push_back(launch_on({4}).generations[0]);
+  add_training(run, {1}).step_ends = {105};
+  run.interruptions = {{1, "signal"}};
+  run.earlier_launches = {{1}};
+  EXPECT_EQ(recovery_of(run).value().outages.at(0).ranks_after, 4);
+  run.earlier_launches.push_back({2});
+  EXPECT_EQ(recovery_of(run).value().outages.at(0).ranks_after, 1);
 }
 
 TEST(Pooling, CardsOfOneModelAreOneSystem) {

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "store/hdf5.hpp"
 #include "tests/analysis/made_runs.hpp"
 #include "tests/program/program_support.hpp"
 
@@ -200,7 +201,12 @@ TEST_F(CompareProgram, RefusesWhatItCannotJudge) {
   expect_refusal(run(0, "compare before after --tolerance 0.05"), {"0.05% or 5%"});
   expect_refusal(run(0, "compare before after --junit before/1.h5"), {"never overwritten"});
   write_file(folder / "after/cut.h5", "not HDF5");
-  expect_refusal(run(0, "compare before after"), {"cut.h5"});
+  write_file(folder / "out.xml", "an earlier pass");
+  expect_refusal(run(0, "compare before after --junit out.xml"), {"cut.h5"});
+  EXPECT_TRUE(mentions(read_text(folder / "out.xml"), {R"(errors="1")", "<error message=", "cut.h5"}));
+  h5::write_file(folder / "after/cut.h5", [](const h5::Group& root) { root.create("generations"); });
+  expect_refusal(run(0, "compare before after"), {"cut.h5 is not a gradgauge run file"});
+  expect_refusal(run(0, "compare before before >/dev/full"), {"cannot write to standard output"});
 }
 
 }  // namespace

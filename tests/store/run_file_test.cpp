@@ -175,26 +175,20 @@ TEST_F(RunFile, NamesAMissingForeignOrCutOffFile) {
   write_file(file, "not HDF5");
   EXPECT_TRUE(is_refused({"run.h5", "another kind of file"}));
   write_run(file, full_run());
-  EXPECT_TRUE(is_run_file(file));
   std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
   EXPECT_TRUE(is_refused({"run.h5", "it is cut off"}));
 
   h5::write_file(file, [](const h5::Group& root) { root.set_attribute("format", 3); });
   EXPECT_TRUE(is_refused({"run.h5 is not a gradgauge run file"}));
-  EXPECT_FALSE(is_run_file(file));
   h5::write_file(file, [](const h5::Group& root) { root.set_attribute<std::string>("format", "gradgauge-snapshot"); });
   EXPECT_TRUE(is_refused({"not a gradgauge run file: it is a gradgauge snapshot"}));
-  EXPECT_FALSE(is_run_file(file));
 }
 
 TEST_F(RunFile, DamageIsRefusedOrChangesNothing) {
   gradgauge::Run run = full_run();
   run.generations[0].cases[0].seconds = rising(10'000, 1.0F);  // too many for the dataset's header
   write_run(file, run);
-  expect_damage_to_be_noticed(file, [&] {
-    EXPECT_TRUE(is_run_file(file));  // or a report would pass over it in silence
-    EXPECT_TRUE(read_run(file) == run);
-  });
+  expect_damage_to_be_noticed(file, [&] { EXPECT_TRUE(read_run(file) == run); });
 }
 
 TEST_F(RunFile, NamesANewerVersion) {
