@@ -1,6 +1,6 @@
 #include "training/commits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
