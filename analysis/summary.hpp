@@ -120,6 +120,7 @@ struct TrainingSummary : Result {
 double seconds_in(const TrainingRecord& training, std::size_t cell, std::initializer_list<Phase> phases);
 
 Layout layout_of(const Generation& generation);
+void set_layout_and_marks(Result& result, const Run& run, const Generation& generation);
 
 // `generation` gives the ranks; the case or record need not be part of it yet.
 BenchSummary summarise(const Run& run, const Generation& generation, const BenchCase& measured);

@@ -29,11 +29,15 @@ Texts as_typed(Texts texts) {
   return texts;
 }
 
-void describe(const Command& command, CLI::App& parser) {
-  std::string footer = "Examples:";
+// Not as CLI11's footer, which its later releases break into lines that cannot be pasted.
+std::string examples_of(const Command& command) {
+  std::string text = "Examples:\n";
   std::istringstream examples(command.example());
-  for (std::string line; std::getline(examples, line);) footer += "\n  " + line;
-  parser.footer(footer);
+  for (std::string line; std::getline(examples, line);) text += "  " + line + "\n";
+  return text;
+}
+
+void describe(const Command& command, CLI::App& parser) {
   parser.allow_extras();  // reported below, with a suggestion
   for (const Option& option : command.options().all()) {
     if (option.kind == Option::Kind::flag) {
@@ -86,6 +90,7 @@ std::unique_ptr<Command> parse_command_line(const std::vector<std::string>& argu
     std::ostringstream out;
     parser.exit(request, out);
     answer = out.str();
+    for (const CLI::App* entered : parser.get_subcommands()) answer += examples_of(*make_command(entered->get_name()));
     return nullptr;
   } catch (const CLI::ParseError& error) {
     const auto entered = parser.get_subcommands();

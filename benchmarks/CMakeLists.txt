@@ -2,5 +2,5 @@ gradgauge_library(benchmarks PUBLIC gradgauge::collectives gradgauge::data gradg
   PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)
 # From 1.8 on, --benchmark_min_time wants a unit, which earlier versions refuse.
 target_compile_definitions(gradgauge_benchmarks PRIVATE
-  NO_MIN_TIME="$<IF:$<VERSION_LESS:${benchmark_VERSION},1.8>,0,0s>")
+  NO_MIN_TIME="$<IF:$<VERSION_LESS:${benchmark_RELEASE},1.8>,0,0s>")
 add_subdirectory(peers)

@@ -50,7 +50,7 @@ std::uint64_t parse_bytes(std::string_view text) {
     throw bad_input("'{}' could count in 1000s or 1024s: write {}{}, or a number of bytes", text, number,
                     byte_units.at(power));
   }
-  if (failure != std::errc{} || !(number >= 0) ||
+  if (failure != std::errc{} || std::isnan(number) || std::signbit(number) ||
       !(prefixed ? tail.empty() || tail == "ib" : power == 0 && tail.empty())) {
     throw bad_input("'{}' is not a size such as 4096, 64KiB or 25M", text);
   }

@@ -72,7 +72,7 @@ TEST(Sizes, AreRefusedWhenUnclear) {
   EXPECT_TRUE(fails_with([] { parse_bytes("64MB"); }, {"1000s or 1024s", "64MiB"}));
   EXPECT_TRUE(fails_with([] { parse_bytes("1.5"); }, {"whole number"}));
   EXPECT_TRUE(fails_with([] { parse_bytes("1e30"); }, {"limit"}));
-  for (const char* text : {"", "M", "-1", "4x", "4Kx", "4bb", "nan", "1,024"}) {
+  for (const char* text : {"", "M", "-1", "-0", "4x", "4Kx", "4bb", "nan", "1,024"}) {
     EXPECT_TRUE(fails_with([&] { parse_bytes(text); }, {"not a size"})) << text;
   }
 }

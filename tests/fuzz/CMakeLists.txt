@@ -9,6 +9,7 @@ target_link_libraries(fuzz_entry PUBLIC gradgauge::core)
 function(gradgauge_fuzzer name)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_entry ${ARGN})
+  target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer-no-link)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(unit_tests fuzz_${name})
   add_test(NAME fuzz.${name}
