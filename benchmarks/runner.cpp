@@ -55,7 +55,7 @@ class Relay final : public BenchmarkReporter {
 
   bool ReportContext(const Context& context) override {
     if (!table_) return true;
-    table_->SetOutputStream(&GetOutputStream());
+    table_->SetOutputStream(&held_);
     table_->SetErrorStream(&GetErrorStream());
     return table_->ReportContext(context);
   }
@@ -67,12 +67,19 @@ class Relay final : public BenchmarkReporter {
       for (auto& [name, counter] : row.counters) counter.value = std::isnan(counter.value) ? 0 : counter.value;
     }
     table_->ReportRuns(rows);
+    // The JSON table stops within a line, which Open MPI 5's mpirun would move to the next message on standard error.
+    const std::string text = held_.str();
+    const std::size_t whole_lines = text.rfind('\n') + 1;
+    GetOutputStream() << text.substr(0, whole_lines);
+    held_.str(text.substr(whole_lines));
   }
   void Finalize() override {
     if (table_) table_->Finalize();
+    GetOutputStream() << held_.str();
   }
 
  private:
+  std::ostringstream held_{std::ios::ate};
   std::unique_ptr<BenchmarkReporter> table_;
   const std::exception_ptr& failure_;
 };
