@@ -65,8 +65,9 @@ class ElasticCommand final : public Command {
     choose_launcher();
     choose_ranks();
     choose_files();
+    elastic_.prints_json = is_on("json");
     const ExitCode code = supervise(elastic_);
-    if (code == ExitCode::done && !is_on("json")) {
+    if (code == ExitCode::done && !elastic_.prints_json) {
       if (const auto recovery = recovery_of(read_run(elastic_.run_file)))
         fmt::print("{}", readable_recovery(*recovery));
       fmt::print("Run file: {}\n", elastic_.run_file.string());

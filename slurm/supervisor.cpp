@@ -1,6 +1,7 @@
 #include "slurm/supervisor.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 #include <thread>
 
@@ -22,6 +23,12 @@ constexpr int most_false_starts = 3;      // in a row
 void tell(const std::string& text) { fmt::print(stderr, "elastic: {}\n", text); }
 
 std::string ranks_text(int count) { return fmt::format("{} rank{}", count, count == 1 ? "" : "s"); }
+
+// MPICH's mpirun announces a lost rank on standard output.
+void print_only_json_of(const Path& output) {
+  std::ifstream lines(output);
+  for (std::string line; std::getline(lines, line);) fmt::print(line.starts_with('{') ? stdout : stderr, "{}\n", line);
+}
 
 // After a requeue a lock can only be that of a dead node, which a file server is slow to forget.
 std::vector<Supervision> abandoned_jobs(const ElasticOptions& options) {
@@ -135,10 +142,13 @@ class Supervisor {
     if (only_saves) launch_.request_stop();
     std::vector<std::string> program = options_.program;
     program.push_back("--supervisor=" + launch_.folder().string());
-    ChildScript launcher(launcher_script(options_.launcher, slots, program, launch_.folder()));
+    const Path output = launch_.folder() / "output";
+    ChildScript launcher(launcher_script(options_.launcher, slots, program, launch_.folder()) +
+                         (options_.prints_json ? " >" + shell_quoted(output.string()) : ""));
     const std::optional<LaunchEnd> resize = watch(launcher, only_saves);
     const double noticed = unix_time();
     if (!launcher.ends_within(wind_down_seconds)) launcher.end();
+    if (options_.prints_json) print_only_json_of(output);
 
     const std::int64_t generations_before = generations_;
     LaunchEnd end = judge(launcher.status().value_or(-1));

@@ -23,6 +23,7 @@ struct ElasticOptions {
   double wait_seconds = 600;   // for hosts, while there are too few
   double start_seconds = 600;  // for the launcher to start rank 0; 0 for no limit
   bool requeued = false;
+  bool prints_json = false;
   Path commit_dir = "/dev/shm";
   LauncherOptions launcher;
 

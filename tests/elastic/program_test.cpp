@@ -95,6 +95,15 @@ TEST_F(Elastic, WithRespawnEveryWorkloadEndsWithTheBitsOfAnUnbrokenRun) {
   }
 }
 
+TEST_F(Elastic, TheLaunchersOwnWordsStayOutOfTheJson) {
+  write_file(folder / "mpirun", "#!/bin/bash\necho BANNER; PATH=${PATH#*:}; exec mpirun \"$@\"\n");
+  permissions(folder / "mpirun", std::filesystem::perms::owner_all);
+  const std::string train = elastic("--ranks 1", "train mnist-mlp --data idx --json");
+  const Outcome outcome = shell(fmt::format("PATH=$PWD:$PATH {} {}", program(), train), folder.path());
+  EXPECT_EQ(results_of(outcome).size(), 1U);
+  EXPECT_TRUE(mentions(outcome.err, {"BANNER"}));
+}
+
 TEST_F(Elastic, AStoppedRankIsNamedAndLeftOut) {
   const Outcome outcome = run(0, elastic("--ranks 2", cnn + "--steps 4 --inject stop:rank=1:step=2 --stall-limit 3"));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
