@@ -33,8 +33,8 @@ TEST_F(Train, MnistMlpSharesItsEpochsAndLogsPlainLines) {
 }
 
 TEST_F(Train, ATerminalGetsABar) {
-  const Outcome outcome =
-      shell(fmt::format("script -qec {} /dev/null", shell_word(launched(2) + " " + mlp)), folder.path());
+  const std::string start = is_built_with("Open MPI") ? launched(2) : program();  // MPICH gives its ranks pipes
+  const Outcome outcome = shell(fmt::format("script -qec {} /dev/null", shell_word(start + " " + mlp)), folder.path());
   EXPECT_TRUE(mentions(outcome.out, {"\r\033[K3/3 - "}));
 }
 

@@ -71,4 +71,8 @@ std::string program() { return shell_word(PROGRAM); }
 
 std::string launched(int ranks) { return fmt::format("{} -n {} {}", shell_word(MPIEXEC), ranks, program()); }
 
+bool is_built_with(const std::string& library) {
+  return occurrences(shell(program() + " --version", source_folder()).out, library) > 0;
+}
+
 }  // namespace gradgauge::testing

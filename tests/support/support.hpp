@@ -44,7 +44,8 @@ struct Outcome {
 Outcome shell(const std::string& command, const Path& folder, int timeout_seconds = 120);
 
 std::string shell_word(const std::string& text);
-std::string program();            // the gradgauge program, as a shell word
-std::string launched(int ranks);  // the same under mpiexec
+std::string program();                           // the gradgauge program, as a shell word
+std::string launched(int ranks);                 // the same under mpiexec
+bool is_built_with(const std::string& library);  // as --version names it
 
 }  // namespace gradgauge::testing

@@ -81,7 +81,8 @@ TEST_F(Faults, ALostRankIsLeftOutAndTwoRanksGrowToFour) {
   for (const RankRecord& rank : run.generations.back().ranks) hosts += rank.host + " ";
   EXPECT_EQ(hosts, "node1 node2 node4 node4 ");
   EXPECT_EQ(steps_lost_before(run, 2), 0);
-  const Outcome in_memory = on_testbed("srun -N4 ls -A /dev/shm");
+  // LLVM's OpenMP library leaves a file of its own for each process that is killed.
+  const Outcome in_memory = on_testbed("srun -N4 ls -A --ignore='__KMP_*' /dev/shm");
   EXPECT_EQ(in_memory.status, 0);
   EXPECT_EQ(in_memory.out, "");
 }

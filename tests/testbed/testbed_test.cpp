@@ -216,6 +216,7 @@ TEST_F(Service, AKilledWorkerIsNamedWhereSlurmLetsTheJobLiveOn) {
       shell_word(FAULTS), program()));
   EXPECT_NE(outcome.status, 0);
   EXPECT_NE(outcome.status, 124);
+  if (!is_built_with("Open MPI v4")) GTEST_SKIP() << "this MPI library ends the job by itself when it loses a rank";
   EXPECT_TRUE(mentions(outcome.err, {"gradgauge: ", "rank 2 (node3)"}));
   EXPECT_TRUE(mentions(read_run(folder / "a.h5").failure, {"rank 2 (node3)"}));
 }
