@@ -33,8 +33,9 @@ void axpby(float a, const float* HWY_RESTRICT x, float b, float* HWY_RESTRICT y,
   }
 }
 
-HWY_INLINE void adam_block(const AdamStep& step, const float* gradients, float* weights, float* m, float* v,
-                           std::size_t count) {
+// Inlined, clang would reuse the caller's first v, and then leave the loop scalar.
+HWY_NOINLINE void adam_block(const AdamStep& step, const float* gradients, float* weights, float* m, float* v,
+                             std::size_t count) {
   const AdamStep s = step;
 #pragma omp simd
   for (std::size_t i = 0; i < count; ++i) {
