@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <optional>
 #include <random>
+#include <sstream>
 #include <thread>
 
 #include "collectives/mpi/mpi_group.hpp"
@@ -171,8 +172,10 @@ std::string mpi_library_version() {
   MPI_Get_library_version(text.data(), &length);
   std::string version(text.data());
   version.resize(std::min(version.size(), version.find_first_of(",\n")));
-  std::replace(version.begin(), version.end(), '\t', ' ');
-  return version;
+  std::string words;  // MPICH pads its line into a column
+  std::istringstream line(version);
+  for (std::string word; line >> word;) words += (words.empty() ? "" : " ") + word;
+  return words;
 }
 
 }  // namespace gradgauge
