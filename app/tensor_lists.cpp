@@ -4,7 +4,6 @@
 #include <set>
 
 #include "app/yaml.hpp"
-#include "core/units.hpp"
 #include "training/workloads/workloads.hpp"
 
 namespace gradgauge {
@@ -78,8 +77,7 @@ TensorList find_tensor_list(std::string_view text) {
   std::uint64_t bytes = 0;
   for (const TensorSpec& tensor : list.tensors) {
     bytes += tensor.bytes();
-    if (bytes > max_list_bytes)
-      throw bad_input("{} is over the limit of {} for a tensor list", text, exact_bytes(max_list_bytes));
+    if (bytes > max_list_bytes) throw too_large_list(text);
   }
   return list;
 }

@@ -6,7 +6,6 @@
 
 namespace gradgauge {
 
-constexpr std::uint64_t max_list_bytes = std::uint64_t{16} << 40;
 constexpr std::size_t max_sweep_tensors = 1'000'000;  // of all lists together
 
 bool names_tensor_file(std::string_view text);

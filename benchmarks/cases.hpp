@@ -9,11 +9,13 @@
 #include "benchmarks/backward_pass.hpp"
 #include "benchmarks/experiment.hpp"
 #include "collectives/reducer.hpp"
+#include "core/error.hpp"
 #include "store/run.hpp"
 
 namespace gradgauge {
 
 constexpr std::size_t max_list_tensors = 100'000;
+constexpr std::uint64_t max_list_bytes = std::uint64_t{16} << 40;
 constexpr std::size_t max_bench_cases = 10'000;
 
 enum class Collective { allreduce, broadcast, join };
@@ -29,6 +31,8 @@ struct TensorList {
   std::vector<TensorSpec> tensors;  // in the order in which they are submitted
   bool sized_in_bytes = false;      // another type then changes the shapes, and not the bytes
 };
+
+Error too_large_list(std::string_view name);  // past max_list_bytes
 
 // COUNTxSIZE, such as 200x460KiB. Nothing if `text` does not start as a pattern does.
 std::optional<TensorList> parse_tensor_pattern(std::string_view text);

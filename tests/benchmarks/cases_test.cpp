@@ -64,6 +64,7 @@ TEST(Sweep, RefusesWhatCannotRun) {
   EXPECT_TRUE(fails_with([] { names_of({.min_bytes = 8, .max_bytes = 4}); }, {"no size from 8B to 4B"}));
   EXPECT_TRUE(fails_with([] { names_of({.lists = {find_tensor_list("2x6B")}}); }, {"whole number of f32"}));
   EXPECT_TRUE(fails_with([] { find_tensor_list("100001x4B"); }, {"1 to 100000"}));
+  EXPECT_TRUE(fails_with([] { parse_tensor_pattern("1X655t"); }, {"limit of 16TiB"}));
   EXPECT_TRUE(fails_with([] { find_tensor_list("vgg-16"); }, {"Did you mean 'vgg16'?"}));
 }
 
