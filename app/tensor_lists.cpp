@@ -4,6 +4,7 @@
 #include <set>
 
 #include "app/yaml.hpp"
+#include "core/units.hpp"
 #include "training/workloads/workloads.hpp"
 
 namespace gradgauge {
